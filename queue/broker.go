@@ -29,6 +29,8 @@ type Config struct {
 	VisibilityMs    int64 // the visibility timeout that new queues start with
 	Logger          *slog.Logger
 	Now             func() time.Time // replaces the store's clock
+	// RenewedLease is how long the lease of a push or a socket outlives its last renewal.
+	RenewedLease time.Duration
 	// PollEvery is how often every queue is looked at, since wake-ups are only hints.
 	PollEvery time.Duration
 	// Observe hears how long each round trip to the store took, and how it went.
@@ -61,6 +63,7 @@ func Open(ctx context.Context, store Store, cfg Config) (*Broker, error) {
 	cfg.Prefix = cmp.Or(cfg.Prefix, "sluice")
 	cfg.MaxMessageBytes = cmp.Or(cfg.MaxMessageBytes, DefaultMaxMessageBytes)
 	cfg.VisibilityMs = cmp.Or(cfg.VisibilityMs, 30_000)
+	cfg.RenewedLease = cmp.Or(cfg.RenewedLease, 10*time.Second)
 	cfg.PollEvery = cmp.Or(cfg.PollEvery, 30*time.Second)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	b := &Broker{

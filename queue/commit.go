@@ -142,7 +142,7 @@ func (b *Broker) encode(batch *batch) scripts.Call {
 	if leaseOp != nil {
 		count++
 	}
-	packed := pack(make([]byte, 0, size), batch.lane.name, b.sender, batch.sequence, batch.unheard, b.channel, now, nonce, b.MaxMessageBytes)
+	packed := pack(make([]byte, 0, size), batch.lane.name, b.sender, batch.sequence, batch.unheard, b.channel, now, nonce, b.MaxMessageBytes, b.RenewedLease.Milliseconds())
 	packed = msgp.AppendArrayHeader(packed, uint32(count))
 	for _, r := range batch.requests {
 		packed = append(packed, r.ops...)

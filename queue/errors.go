@@ -26,6 +26,7 @@ const (
 	ErrTooLarge   = Kind("too_large")
 	ErrQueueFull  = Kind("queue_full")
 	ErrStoreFull  = Kind("store_full")
+	ErrBusy       = Kind("busy")
 )
 
 // ErrUnavailable means that the store did not answer. What was asked may or may
@@ -82,6 +83,8 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("Message payload exceeds the maxMessageBytes of queue '%s'; send less or raise the setting.", e.Queue)
 	case ErrQueueFull:
 		return fmt.Sprintf("Queue '%s' has reached its maxDepth; retry when it has drained.", e.Queue)
+	case ErrBusy:
+		return "Too many messages are waiting to be stored. None of these was stored; retry shortly."
 	case ErrStoreFull:
 		return "The store is full. Deliveries go on and free it; retry later, or give it more memory or disk."
 	}

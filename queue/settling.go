@@ -25,6 +25,7 @@ func (s *Subscription) settled(lease LeaseID, err error) {
 // A Settling is a settlement of the subscription's latest lease on a message.
 type Settling struct {
 	MessageID string
+	Token     string // if set, it names the lease in place of the latest
 	How       Settlement
 }
 
@@ -38,7 +39,7 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 	leases := make([]LeaseID, len(settlings))
 	s.mu.Lock()
 	for i, settling := range settlings {
-		leases[i] = LeaseID{queue, settling.MessageID, cmp.Or(s.held[settling.MessageID], notHeld)}
+		leases[i] = LeaseID{queue, settling.MessageID, cmp.Or(settling.Token, s.held[settling.MessageID], notHeld)}
 	}
 	s.mu.Unlock()
 

@@ -46,6 +46,8 @@ func (s *Shelf) call(ctx context.Context, verb, name, value, expected string) ([
 		Script: scripts.Catalog,
 		Keys:   []string{b.Prefix + ":" + s.name},
 		Args:   []string{verb, b.channel, string(pack(nil, b.sender, s.name)), name, value, expected},
+
+		ReadOnly: verb != "set" && verb != "swap",
 	}}
 	b.store.Run(ctx, calls)
 	if verb == "set" || verb == "swap" {

@@ -81,7 +81,7 @@ func (b *Broker) statsOf(ctx context.Context, queues []string, span Span) ([]Sta
 	for some := range slices.Chunk(queues, maxRoundCalls) {
 		calls := make([]scripts.Call, len(some))
 		for i, queue := range some {
-			calls[i] = scripts.Call{Script: scripts.Stats, Keys: b.keysOf(queue, scripts.StatsKeys), Args: []string{span.field}}
+			calls[i] = scripts.Call{Script: scripts.Stats, Keys: b.keysOf(queue, scripts.StatsKeys), Args: []string{span.field}, ReadOnly: true}
 		}
 		b.store.Run(ctx, calls)
 		for i, call := range calls {

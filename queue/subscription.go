@@ -11,14 +11,6 @@ import (
 	"time"
 )
 
-const (
-	// renewEvery leaves a renewed lease, which lasts 10 s, room for a short outage.
-	renewEvery = 2500 * time.Millisecond
-	// A subscriber whose gateway dies drops off the queue's roster after listedFor.
-	listedFor   = 15 * time.Second
-	relistEvery = 5 * time.Second
-)
-
 // A Subscriber takes messages as they come, under leases that the broker keeps renewing.
 type Subscriber struct {
 	ID string
@@ -98,11 +90,11 @@ func (s *Subscription) isTarget() bool { return s.consumer.revision != 0 }
 func (s *Subscription) listing() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isTarget() || time.Since(s.listedAt) < relistEvery {
+	if s.isTarget() || time.Since(s.listedAt) < s.broker.RenewedLease/2 {
 		return 0
 	}
 	s.listedAt = time.Now()
-	return listedFor.Milliseconds()
+	return s.broker.RenewedLease.Milliseconds() * 3 / 2
 }
 
 func (s *Subscription) receive(sub Subscriber, leases []Lease, err error) {
@@ -110,7 +102,7 @@ func (s *Subscription) receive(sub Subscriber, leases []Lease, err error) {
 	for i := range leases {
 		s.held[leases[i].ID] = leases[i].token
 	}
-	s.planRenewal(renewEvery)
+	s.planRenewal(s.broker.RenewedLease / 4)
 	s.mu.Unlock()
 
 	if len(leases) > 0 {
@@ -137,14 +129,14 @@ func (s *Subscription) planRenewal(wait time.Duration) {
 
 func (s *Subscription) renew() {
 	s.settleOwed()
-	wait := renewEvery
+	wait := s.broker.RenewedLease / 4
 	if err := s.confirm(context.Background(), "renew", s.Held()); errors.Is(err, ErrUnavailable) {
 		wait = retryEvery
 	}
 	s.mu.Lock()
 	s.renewal = nil
 	s.planRenewal(wait)
-	relist := !s.isTarget() && !s.closed && time.Since(s.listedAt) >= relistEvery
+	relist := !s.isTarget() && !s.closed && time.Since(s.listedAt) >= s.broker.RenewedLease/2
 	s.mu.Unlock()
 	if relist {
 		s.Wake()
@@ -186,7 +178,7 @@ func (s *Subscription) forget(lease LeaseID) {
 // Stands reports whether work on a lease may begin. A gateway that was frozen wakes with
 // leases in hand that may have gone to others, so the store is asked about any that is not fresh.
 func (s *Subscription) Stands(ctx context.Context, lease *Lease) bool {
-	if time.Since(lease.askedAt) < 2*renewEvery {
+	if time.Since(lease.askedAt) < s.broker.RenewedLease/2 {
 		return true
 	}
 	_, err := s.broker.change(ctx, newRequest(lease.Queue).add("renew", lease.ID, lease.token), lease.ID, "renew")

@@ -18,7 +18,7 @@ type interpreter struct {
 	words   []string // reused for each command
 }
 
-func newInterpreter(keys *keyspace) (*interpreter, error) {
+func newInterpreter(keys *keyspace) *interpreter {
 	// The registry is the stack, which variadic commands fill.
 	state := lua.NewState(lua.Options{SkipOpenLibs: true, RegistrySize: 1 << 15})
 	for _, open := range []lua.LGFunction{lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath} {
@@ -28,25 +28,33 @@ func newInterpreter(keys *keyspace) (*interpreter, error) {
 	in := &interpreter{state: state, keys: keys, defined: map[*scripts.Script]lua.LValue{}}
 	state.SetGlobal("redis", state.SetFuncs(state.NewTable(), map[string]lua.LGFunction{"call": in.call, "pcall": in.pcall}))
 	state.SetGlobal("cmsgpack", state.SetFuncs(state.NewTable(), newPacker().functions()))
+	return in
+}
 
-	neverPause := state.NewFunction(func(*lua.LState) int { return 0 })
-	for _, script := range scripts.All {
-		define, err := state.Load(strings.NewReader(script.Source()), script.Name)
-		if err == nil {
-			err = state.CallByParam(lua.P{Fn: define, NRet: 1, Protect: true}, neverPause)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("define the %s script: %w", script.Name, err)
-		}
-		in.defined[script] = state.Get(-1)
-		state.Pop(1)
+// define gives a script's function. It compiles the script on first use.
+func (in *interpreter) define(script *scripts.Script) (lua.LValue, error) {
+	if function, ok := in.defined[script]; ok {
+		return function, nil
 	}
-	return in, nil
+	chunk, err := in.state.Load(strings.NewReader(script.Source()), scripts.ChunkName)
+	if err == nil {
+		err = in.state.CallByParam(lua.P{Fn: chunk, NRet: 1, Protect: true})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("define the %s script: %w", script.Name, err)
+	}
+	in.defined[script] = in.state.Get(-1)
+	in.state.Pop(1)
+	return in.defined[script], nil
 }
 
 func (in *interpreter) run(call *scripts.Call, run *lua.LTable) ([]string, error) {
 	state := in.state
-	if err := state.CallByParam(lua.P{Fn: in.defined[call.Script], NRet: 1, Protect: true}, in.table(call.Keys), in.table(call.Args), run); err != nil {
+	function, err := in.define(call.Script)
+	if err != nil {
+		return nil, err
+	}
+	if err := state.CallByParam(lua.P{Fn: function, NRet: 1, Protect: true}, in.table(call.Keys), in.table(call.Args), run); err != nil {
 		return nil, fmt.Errorf("run the %s script: %w", call.Script.Name, err)
 	}
 	result := state.CheckTable(-1)

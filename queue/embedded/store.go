@@ -6,7 +6,6 @@ package embedded
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,9 +44,7 @@ func Open(dir string) (*Store, error) {
 	}
 
 	s := &Store{db: db, trashed: make(chan struct{}, 1)}
-	if s.lua, err = newInterpreter(&s.keys); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
+	s.lua = newInterpreter(&s.keys)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.emptier.Go(func() { s.emptyTrash(ctx) })

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -24,9 +23,18 @@ var runner string
 // A program is a script as this store sends it.
 type program struct{ source, hash string }
 
-func newProgram(script *scripts.Script) program {
-	source := strings.Replace(runner, "--SCRIPT--", script.Source(), 1)
-	return program{source: source, hash: redis.NewScript(source).Hash()}
+func (s *Store) programOf(script *scripts.Script) *program {
+	known, ok := s.programs.Load(script)
+	if !ok {
+		known, _ = s.programs.LoadOrStore(script, newProgram(script))
+	}
+	return known.(*program)
+}
+
+func newProgram(script *scripts.Script) *program {
+	// The script starts on the first line, so that an error's line number is its own.
+	source := "local function define() " + script.Source() + "\nend\n" + runner
+	return &program{source: source, hash: redis.NewScript(source).Hash()}
 }
 
 // A run is calls that go as one command, and so share the cost of defining their script.
@@ -59,7 +67,7 @@ func (s *Store) commandFor(ctx context.Context, trips []*trip) *redis.SliceCmd {
 	for _, t := range trips {
 		keys, args = keys+len(t.Keys), args+2+len(t.Args)
 	}
-	program, words := s.programs[trips[0].Script], make([]any, 0, 4+keys+args)
+	program, words := s.programOf(trips[0].Script), make([]any, 0, 4+keys+args)
 	if slices.ContainsFunc(trips, func(t *trip) bool { return t.withSource }) {
 		words = append(words, "eval", program.source, keys)
 	} else {

@@ -1,12 +1,8 @@
 -- Makes a run of calls. ARGV is {write at the end?, then for each call its counts of keys
 -- and of arguments, and those arguments}. Each call gets its own reply or error.
 
--- Redis keeps nothing from one run to the next, so the script's functions are defined anew
--- each time. As a coroutine, it defines only as many as the run needs.
-local define = coroutine.wrap(function(...)
---SCRIPT--
-end)
-local call = define(coroutine.yield, define)
+-- Redis keeps nothing from one run to the next, so the script's functions are defined anew each time.
+local call = define()
 
 local run, replies, key, arg = {}, {}, 1, 2
 while ARGV[arg] do

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"sluice/queue/scripts"
 )
 
 // Config says which Redis to use, and how.
@@ -33,7 +32,7 @@ type Store struct {
 	dialer      *dialer
 	masters     masters
 	minReplicas int
-	programs    map[*scripts.Script]program
+	programs    sync.Map // *scripts.Script to *program
 	gaveUpAt    atomic.Pointer[time.Time]
 }
 
@@ -64,7 +63,7 @@ func (loneMaster) avoid(*redis.Client, error, func(context.Context) error) {}
 
 // Open connects, and checks that the server will keep what it accepts.
 func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
-	s := &Store{dialer: &dialer{open: cfg.Dial}, programs: map[*scripts.Script]program{}}
+	s := &Store{dialer: &dialer{open: cfg.Dial}}
 	if s.client, err = connect(cfg.URL, s.dialer, noRetries); err != nil {
 		return nil, err
 	}
@@ -79,9 +78,6 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 		return err
 	}); err != nil {
 		return nil, errors.Join(err, s.Close())
-	}
-	for _, script := range scripts.All {
-		s.programs[script] = newProgram(script)
 	}
 	return s, nil
 }

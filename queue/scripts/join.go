@@ -21,7 +21,7 @@ var (
 	capitalWord  = regexp.MustCompile(`\b[A-Z][A-Z_]+\b`)
 )
 
-// join puts what most calls need first, and offers to pause before each other file.
+// join puts what most calls need first.
 func join() string {
 	var source strings.Builder
 	constants := map[string]string{}
@@ -36,15 +36,15 @@ func join() string {
 	}
 	source.WriteString(shared("main.lua"))
 	for _, name := range parts {
-		source.WriteString("pause(main)\n" + shared("parts/"+name+".lua"))
+		source.WriteString(shared("parts/" + name + ".lua"))
 	}
 	transitions, _ := fs.Glob(files, "*.lua") // fails only on a bad pattern
 	for _, name := range transitions {
 		if name != "main.lua" && !slices.Contains(everyday, name) {
-			source.WriteString("pause(main)\n" + private(name))
+			source.WriteString(private(name))
 		}
 	}
-	return "local pause, resume = ...\n" + source.String() + "return main"
+	return source.String() + "return main"
 }
 
 // inlineConstants adds the code's `local NAME = 1` lines to constants, and writes them all

@@ -27,7 +27,8 @@ local function runAll(operations)
 end
 
 local function main(keys, args, ofRun)
-  local queueName, sender, sequence, unheard, channel, time, callNonce, maxBytes, operations = unpacked(args[1])
+  local queueName, sender, sequence, unheard, channel, time, callNonce, maxBytes, leaseMs, operations = unpacked(args[1])
+  RENEWED_MS, PULSE, WATCH, GRACE = leaseMs, math.floor(leaseMs / 5), leaseMs, math.floor(leaseMs / 2)
   begin(keys, args, ofRun, time, callNonce, maxBytes)
 
   -- A client that lost a reply sends the same call again, and must get the same answer.

@@ -19,19 +19,25 @@ var files embed.FS
 // A Script is Lua source in the dialect that Redis runs. It gives a function of (KEYS,
 // ARGV, run), which can make any number of calls. The calls that a store makes in one
 // go are a run, and share that table.
-//
-// The source is itself called with (pause, resume). It may call pause with that function
-// before it has defined all that it can need, and the function then calls resume for more.
 type Script struct {
 	Name   string
 	Source func() string // built on demand, which spares the commands that open no store
 }
+
+// ChunkName is what errors call a script's source. Redis has chosen it.
+const ChunkName = "user_script"
+
+// Damaged is what a store gives a script in place of a value that fails its checksum.
+// It is neither MessagePack nor JSON.
+const Damaged = "\xc1"
 
 // A Call runs a script atomically. The store fills in Reply or Err.
 type Call struct {
 	Script *Script
 	Keys   []string
 	Args   []string
+	// ReadOnly promises that the call changes nothing, so it need not wait for those that do.
+	ReadOnly bool
 
 	Reply []string
 	Err   error

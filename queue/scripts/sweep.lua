@@ -1,6 +1,5 @@
 -- sweep: does what time has made necessary. It runs at the start of any call that
 -- finds meta.dueAt reached, and leaves there when it must run next.
-local GRACE = 5000
 
 local function promote()
   for _, m in ipairs(loadEntries(indexes.delayed:upTo(now, STEP))) do

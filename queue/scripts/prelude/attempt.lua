@@ -47,8 +47,6 @@ local function setDeadline(m, deadline)
   watchDeadline(deadline)
 end
 
-local RENEWED_MS = 10000 -- how long a lease outlives the gateway that renews it
-
 -- grant puts a waiting message under a lease held by consumer c, which the caller saves.
 local function grant(m, c, token, leaseMs)
   m[TOKEN], m[CONSUMER], m[RENEWED], m[UPDATED] = token, c.id, leaseMs == 0, now

@@ -6,20 +6,13 @@ local min, max, byte, sub = math.min, math.max, string.byte, string.sub
 local NEVER = 9007199254740991
 local STEP = 500 -- the most that one sweep does of each kind of work
 
--- The store may pause the definitions once those that most calls need are made. They go
--- on when one of these tables is asked for a function that it does not have yet.
-local Lazy = { __index = function(self, name)
-  resume()
-  return self[name]
-end }
-local function lazy() return setmetatable({}, Lazy) end
-
-local op = lazy() -- every operation starts {name, message id or false, payload or false}
-local target, history, line, debounce, dedupe, rate, roster = lazy(), lazy(), lazy(), lazy(), lazy(), lazy(), lazy()
+local op = {} -- every operation starts {name, message id or false, payload or false}
+local target, history, line, debounce, dedupe, rate, roster = {}, {}, {}, {}, {}, {}, {}
 
 -- The definitions serve many calls in turn. What belongs to one call is a local
 -- without a value, such as these, and begin.lua sets them all.
 local KEYS, ARGV, run
+local RENEWED_MS, PULSE, WATCH, GRACE
 local now, nonce, minted, serverMaxBytes
 local argument -- the position in ARGV of the payload that an operation was last given
 

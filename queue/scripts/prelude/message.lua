@@ -29,7 +29,6 @@ end
 
 -- Near a deadline the queue is swept every PULSE, so a sweep that comes later
 -- than that proves an outage.
-local PULSE, WATCH = 2000, 10000
 local function watchDeadline(deadline)
   if meta.dueAt > now + PULSE or meta.dueAt > deadline then due(min(deadline, max(deadline - WATCH, now + PULSE))) end
 end
