@@ -62,7 +62,7 @@ func Root(t testing.TB) string {
 	return dir
 }
 
-// Binary is the path of the gateway. It is built once, with the race detector if the test has it.
+// Binary is the path of the gateway. It is built from the checkout, with the race detector if the test has it.
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := binary()
@@ -86,7 +86,9 @@ func build() (string, error) {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	path := filepath.Join(buildDir, "gateway")
-	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", path, "./cmd/gateway")
+	// Unlike go build, go run keeps the linked program in Go's build cache. So all suites share one
+	// link, and Go itself knows when it is stale. With -exec cp, the program is copied and not run.
+	cmd := exec.Command("go", "run", fmt.Sprint("-race=", race), "-exec", "cp", "./cmd/gateway", path)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the gateway: %w\n%s", err, output)
@@ -98,6 +100,9 @@ func build() (string, error) {
 // and would otherwise replay a pass after the gateway's code had changed.
 func dependOnSources(dir string) error {
 	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // another step of make has removed a folder that it builds
+		}
 		if err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules") {
 			return filepath.SkipDir
 		}
