@@ -44,6 +44,7 @@ type serveCommand struct {
 	AuthDisabled    bool   `env:"AUTH_DISABLED" help:"Let anyone who can connect do anything."`
 	MaxMessageBytes int    `env:"MAX_MESSAGE_BYTES" default:"10485760" help:"Largest payload."`
 	ShutdownGraceMs uint32 `env:"SHUTDOWN_GRACE_MS" default:"20000" help:"How long pushes may go on after a signal to stop."`
+	RenewedLeaseMs  int64  `env:"RENEWED_LEASE_MS" default:"10000" help:"How long a lease outlives its gateway."`
 
 	tokenFlags
 	pullFlags
@@ -81,7 +82,8 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 	allowed, netsErr := parseNets(c.AllowNets)
 	pulls, pullsErr := c.config()
 	sizeErr := queue.CheckRange("MAX_MESSAGE_BYTES", c.MaxMessageBytes, 1024, 100_000_000)
-	if err := cmp.Or(logErr, urlErr, netsErr, pullsErr, sizeErr); err != nil {
+	leaseErr := queue.CheckRange("RENEWED_LEASE_MS", c.RenewedLeaseMs, 2000, 600_000)
+	if err := cmp.Or(logErr, urlErr, netsErr, pullsErr, sizeErr, leaseErr); err != nil {
 		return nil, err
 	}
 
@@ -98,6 +100,7 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 	cfg := api.Config{Bodies: intake.NewBudget(bodyBudget), PublicURL: publicURL, Pulls: pulls, Logger: logger}
 	if g.store, cfg.Broker, err = c.storeFlags.open(ctx, queue.Config{
 		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger, Observe: meters.ObserveRound,
+		RenewedLease: time.Duration(c.RenewedLeaseMs) * time.Millisecond,
 	}); err != nil {
 		return nil, err
 	}

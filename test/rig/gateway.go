@@ -17,6 +17,10 @@ import (
 // Token is the API token of every gateway, unless a test sets API_TOKEN.
 const Token = "rig-token-for-tests-only-0123456789"
 
+// ShortLease is the setting for a test that waits for the lease of a push or a socket to expire.
+// It is renewed every second, so a busy machine may stall the gateway for three.
+const ShortLease = "RENEWED_LEASE_MS=4000"
+
 // Gateway is a serving gateway, and a client of its API.
 type Gateway struct {
 	*Client
