@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/webhooks"
 )
@@ -17,7 +18,7 @@ import (
 type Config struct {
 	Broker *queue.Broker
 	Leases *webhooks.LeaseSigner
-	Guard  *Guard
+	Guard  *guard.Guard
 	// PublicURL is the base of lease URLs. If empty, it is the origin through which
 	// each target was saved.
 	PublicURL string

@@ -17,6 +17,8 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"sluice/dispatch/credentials"
+	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/webhooks"
 )
@@ -32,7 +34,7 @@ type endpoint struct {
 	origin    string // of lease URLs
 	header    http.Header
 	secrets   []*webhooks.Signer // the current one first
-	authorize authorizer
+	authorize credentials.Authorizer
 	redactor  *strings.Replacer
 	transport *transport
 	client    *retryablehttp.Client
@@ -66,7 +68,7 @@ func (d *Dispatcher) endpointOf(t queue.Target) (*endpoint, error) {
 		return d.Guard.Dial(ctx, address, s.Owner == "")
 	}
 	if s.Auth != nil {
-		if e.authorize, err = s.Auth.authorizer(e.url, dial); err != nil {
+		if e.authorize, err = s.Auth.Authorizer(e.url, dial); err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +84,7 @@ func quickRetries(transport http.RoundTripper) *retryablehttp.Client {
 		HTTPClient: &http.Client{Transport: transport},
 		RetryMax:   1,
 		CheckRetry: func(_ context.Context, _ *http.Response, err error) (bool, error) {
-			return err != nil && (errors.Is(err, errStale) || (errors.Is(err, errNotSent) && !errors.Is(err, ErrForbidden))), nil
+			return err != nil && (errors.Is(err, errStale) || (errors.Is(err, errNotSent) && !errors.Is(err, guard.ErrForbidden))), nil
 		},
 		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return 50 * time.Millisecond },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,

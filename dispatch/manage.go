@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/webhooks"
 )
@@ -171,7 +172,7 @@ func (d *Dispatcher) checkReach(ctx context.Context, s spec) error {
 		return queue.Invalid("url", "The target cannot be used: %v.", err)
 	}
 	origin := cmp.Or(d.PublicURL, s.Origin)
-	if base, err := url.Parse(origin); err == nil && s.Ack == AckLater && !local && isLoopback(base.Hostname()) {
+	if base, err := url.Parse(origin); err == nil && s.Ack == AckLater && !local && guard.IsLoopback(base.Hostname()) {
 		return queue.Invalid("ack", "A target on another host cannot reach lease URLs at %s. Set PUBLIC_URL to the address at which it reaches Sluice.", origin)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
 
+	"sluice/dispatch/credentials"
 	"sluice/queue"
 	"sluice/webhooks"
 )
@@ -53,7 +54,7 @@ type Settings struct {
 	TimeoutMs   int64             `json:"timeoutMs"` // for the answer; 0 is no deadline
 	LeaseMs     int64             `json:"leaseMs"`   // for a later ack; 0 is no deadline
 	Headers     map[string]string `json:"headers"`
-	Auth        *Auth             `json:"auth"`
+	Auth        *credentials.Auth `json:"auth"`
 	Secret      string            `json:"secret,omitzero"` // empty keeps the target's, or generates one
 	Paused      bool              `json:"paused"`
 }
@@ -81,7 +82,7 @@ func (s *Settings) check() error {
 		err = cmp.Or(err, queue.Invalid("secret", "Invalid input: %v. Leave it out to have one generated.", secretErr))
 	}
 	if s.Auth != nil {
-		err = cmp.Or(err, s.Auth.check())
+		err = cmp.Or(err, s.Auth.Check())
 	}
 	return err
 }

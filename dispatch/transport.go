@@ -18,11 +18,12 @@ import (
 	"sync"
 	"time"
 
+	"sluice/dispatch/guard"
+
 	"golang.org/x/net/http/httpguts"
 )
 
 const (
-	dialTimeout = 10 * time.Second
 	// n8n closes a connection that has been idle for 5 s.
 	idleTimeout = 4 * time.Second
 	// A kept connection that fails this soon, with no answer, was already closed.
@@ -53,15 +54,13 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
-
 // A transport speaks HTTP/1.1 to one address, on the caller's goroutine. The verdict
 // needs to know whether a request can have arrived, which http.Transport does not tell;
 // and its two goroutines for each connection cost more than all the rest of a push.
 type transport struct {
 	address string
 	tls     *tls.Config
-	dial    dialFunc
+	dial    guard.DialFunc
 	timeout time.Duration // for the whole exchange; 0 is none
 
 	mu     sync.Mutex
@@ -77,7 +76,7 @@ type connection struct {
 	idleSince time.Time // zero until it has been used
 }
 
-func newTransport(u *url.URL, dial dialFunc, timeout time.Duration) *transport {
+func newTransport(u *url.URL, dial guard.DialFunc, timeout time.Duration) *transport {
 	t := &transport{address: net.JoinHostPort(u.Hostname(), portOf(u)), dial: dial, timeout: timeout}
 	if u.Scheme == "https" {
 		t.tls = &tls.Config{ServerName: u.Hostname(), NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
@@ -169,7 +168,7 @@ func (t *transport) connect(ctx context.Context) (*connection, error) {
 	}
 	t.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, guard.DialTimeout)
 	defer cancel()
 	conn, err := t.dial(ctx, "tcp", t.address)
 	if err != nil {

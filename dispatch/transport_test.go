@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/webhooks"
 )
@@ -53,7 +54,7 @@ func write(conn net.Conn, text string) bool {
 const emptyOK = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 func endpointAt(t *testing.T, address string, timeout time.Duration) *endpoint {
-	e, err := New(Config{Guard: &Guard{}}).endpointOf(queue.Target{Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`})
+	e, err := New(Config{Guard: &guard.Guard{}}).endpointOf(queue.Target{Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`})
 	if err != nil {
 		t.Fatal(err)
 	}

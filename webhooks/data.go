@@ -17,7 +17,7 @@ func AppendContent(b []byte, payload queue.Payload) []byte {
 	switch payload.Form {
 	case queue.Request:
 		stored := ReadStored(payload)
-		if b = stored.appendBody(b); stored.kind == kindBinary {
+		if b = stored.appendBody(b); stored.kind == KindBinary {
 			b = append(b, `,"encoding":"base64"`...)
 		}
 		return stored.appendHead(append(b, `,"request":`...))
@@ -48,13 +48,13 @@ func AppendData(b []byte, payload queue.Payload) []byte {
 
 func (s Stored) appendBody(b []byte) []byte {
 	switch s.kind {
-	case kindJSON:
-		return append(b, strings.TrimSpace(strings.TrimPrefix(s.Body, byteOrderMark))...)
-	case kindForm:
-		form, _ := parseForm(s.contentType(), s.Body) // it was read once, on arrival
+	case KindJSON:
+		return append(b, strings.TrimSpace(strings.TrimPrefix(s.Body, ByteOrderMark))...)
+	case KindForm:
+		form, _ := ParseForm(s.ContentType(), s.Body) // it was read once, on arrival
 		return appendJSON(b, form)
-	case kindText:
-		return AppendString(b, strings.TrimPrefix(s.Body, byteOrderMark))
+	case KindText:
+		return AppendString(b, strings.TrimPrefix(s.Body, ByteOrderMark))
 	default:
 		return append(base64.StdEncoding.AppendEncode(append(b, '"'), []byte(s.Body)), '"')
 	}
@@ -63,23 +63,23 @@ func (s Stored) appendBody(b []byte) []byte {
 // appendHead appends what came with the body. GitHub, for one, names its event only in a header.
 func (s Stored) appendHead(b []byte) []byte {
 	b = AppendString(append(b, `{"method":`...), s.Method)
-	b = appendJSON(append(b, `,"headers":`...), joinHeaders(s.Headers()))
+	b = appendJSON(append(b, `,"headers":`...), JoinHeaders(s.Headers()))
 	if b = append(b, `,"query":`...); s.Query == "" {
 		return append(b, "{}}"...)
 	}
-	query, _ := parseQuery(s.Query) // a raw target still gets what cannot be read
+	query, _ := ParseQuery(s.Query) // a raw target still gets what cannot be read
 	return append(appendJSON(b, query), '}')
 }
 
 func appendJSON(b []byte, value any) []byte {
-	text, _ := json.Marshal(value, lenient) // maps of strings cannot fail
+	text, _ := json.Marshal(value, queue.Lenient, json.Deterministic(true)) // maps of strings cannot fail
 	return append(b, text...)
 }
 
 func appendPart(b []byte, part queue.Part) []byte { return AppendData(b, part.Payload) }
 
 func isBinary(part queue.Part) bool {
-	return part.Payload.Form == queue.Request && ReadStored(part.Payload).kind == kindBinary
+	return part.Payload.Form == queue.Request && ReadStored(part.Payload).kind == KindBinary
 }
 
 func appendEncoding(b []byte, part queue.Part) []byte {

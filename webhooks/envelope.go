@@ -1,5 +1,5 @@
-// Package webhooks knows the formats of webhooks, both those that Sluice sends and
-// those that it receives.
+// Package webhooks writes what Sluice sends: the envelope, its signature and the lease URL.
+// What Sluice receives is in the packages source and provider.
 package webhooks
 
 import (

@@ -12,19 +12,20 @@ import (
 	"sync"
 )
 
-const secretPrefix = "whsec_"
+// SecretPrefix begins a Standard Webhooks secret.
+const SecretPrefix = "whsec_"
 
 // NewSecret gives a random Standard Webhooks secret as users see it.
 func NewSecret() string {
 	key := make([]byte, 32)
 	rand.Read(key)
-	return secretPrefix + base64.StdEncoding.EncodeToString(key)
+	return SecretPrefix + base64.StdEncoding.EncodeToString(key)
 }
 
 // ParseSecret gives the key in a secret. Like the official libraries, it does
 // not insist on the prefix.
 func ParseSecret(text string) ([]byte, error) {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(text), secretPrefix))
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(text), SecretPrefix))
 	if err != nil || len(key) < 24 || len(key) > 64 {
 		return nil, errors.New("expected whsec_ followed by 24 to 64 bytes in base64")
 	}

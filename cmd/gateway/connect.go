@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/dispatch"
+	"sluice/dispatch/guard"
 	"sluice/web/client"
 )
 
@@ -28,7 +28,7 @@ func (f *connectionFlags) connect(ctx context.Context) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	local := dispatch.IsThisMachine(base.Hostname())
+	local := guard.IsThisMachine(base.Hostname())
 	if !local && strings.TrimSpace(f.APIToken) == "" {
 		return nil, exitWith(exitDenied, "%s is not this machine, so the local token is not sent there; set API_TOKEN to that gateway's token", base.Host)
 	}

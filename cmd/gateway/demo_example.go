@@ -15,7 +15,7 @@ import (
 
 	"sluice/dispatch"
 	"sluice/queue"
-	"sluice/webhooks"
+	"sluice/webhooks/source"
 )
 
 // An example is a small shop's queues, with one of each kind of trouble. The stuck queue
@@ -82,8 +82,8 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 		}
 	}
 
-	source, _, err := g.Sources().Save(ctx, "checkout", webhooks.SourceSettings{
-		Routes: []webhooks.Route{{Queue: "payments", When: `body.type == "payment.succeeded"`}}, ID: "body.id", Key: "body.customer",
+	source, _, err := g.Sources().Save(ctx, "checkout", source.Settings{
+		Routes: []source.Route{{Queue: "payments", When: `body.type == "payment.succeeded"`}}, ID: "body.id", Key: "body.customer",
 	}, g.url)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"sluice/dispatch"
+	"sluice/dispatch/guard"
 	"sluice/web/client"
 )
 
@@ -16,6 +16,6 @@ func (c *healthCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gateway := client.New(client.Config{URL: base.String(), Direct: dispatch.IsThisMachine(base.Hostname())})
+	gateway := client.New(client.Config{URL: base.String(), Direct: guard.IsThisMachine(base.Hostname())})
 	return gateway.Do(ctx, http.MethodGet, "/health/ready", nil, nil)
 }

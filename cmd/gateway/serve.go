@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/dispatch"
+	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/web/api"
 	"sluice/web/auth"
@@ -117,7 +118,7 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 		return nil, err
 	}
 	cfg.Dispatcher = dispatch.New(dispatch.Config{
-		Broker: cfg.Broker, Leases: cfg.Leases, Guard: &dispatch.Guard{Allow: allowed, Own: g.addresses()}, PublicURL: publicURL,
+		Broker: cfg.Broker, Leases: cfg.Leases, Guard: &guard.Guard{Allow: allowed, Own: g.addresses()}, PublicURL: publicURL,
 		Grace: time.Duration(c.ShutdownGraceMs) * time.Millisecond, Logger: logger, Observe: meters.ObservePush,
 	})
 	g.API = api.New(cfg)

@@ -17,6 +17,7 @@ import (
 	"sluice/web/auth"
 	"sluice/web/intake"
 	"sluice/webhooks"
+	"sluice/webhooks/source"
 )
 
 // Config sets up an [API].
@@ -36,7 +37,7 @@ type Config struct {
 type API struct {
 	Config
 	// Sources gives the service behind the routes of sources.
-	Sources func() *webhooks.Sources
+	Sources func() *source.Service
 
 	started time.Time
 
@@ -53,7 +54,7 @@ func New(cfg Config) *API {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	a := &API{Config: cfg, started: time.Now()}
 	a.open, a.close = context.WithCancel(context.Background())
-	a.Sources = sync.OnceValue(func() *webhooks.Sources { return webhooks.NewSources(cfg.Broker) })
+	a.Sources = sync.OnceValue(func() *source.Service { return source.NewService(cfg.Broker) })
 	return a
 }
 

@@ -13,7 +13,7 @@ import (
 	"sluice/web/auth"
 	"sluice/web/backup"
 	"sluice/web/intake"
-	"sluice/webhooks"
+	"sluice/webhooks/source"
 )
 
 // exportPatience is how long an export waits for a caller that has stopped reading.
@@ -87,7 +87,7 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 		}
 	}
 	sources, err := e.api.Sources().List(ctx)
-	if err := writeEach(e, sources, err, func(source *webhooks.Source) backup.Record { return backup.Record{Source: source} }); err != nil {
+	if err := writeEach(e, sources, err, func(src *source.Source) backup.Record { return backup.Record{Source: src} }); err != nil {
 		return err
 	}
 	return e.write(backup.Record{End: &backup.End{Records: e.records}})

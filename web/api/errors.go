@@ -10,6 +10,7 @@ import (
 	"sluice/queue"
 	"sluice/web/auth"
 	"sluice/webhooks"
+	"sluice/webhooks/source"
 )
 
 const (
@@ -79,7 +80,7 @@ func ErrorOf(err error) *Error {
 	if refusal, ok := errors.AsType[*queue.Error](err); ok {
 		return errorOfRefusal(refusal)
 	}
-	if missing, ok := errors.AsType[*webhooks.NoSourceError](err); ok {
+	if missing, ok := errors.AsType[*source.NotFoundError](err); ok {
 		return notFound("source", missing.Name)
 	}
 	if e, ok := errors.AsType[*fiber.Error](err); ok {

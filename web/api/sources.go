@@ -8,11 +8,12 @@ import (
 
 	"sluice/queue"
 	"sluice/web/intake"
-	"sluice/webhooks"
+	"sluice/webhooks/provider"
+	"sluice/webhooks/source"
 )
 
 func (a *API) sourceRoutes() []Route {
-	const source, inbound = "/sources/:name", "/in/:name/:slug"
+	const one, inbound = "/sources/:name", "/in/:name/:slug"
 	return []Route{
 		{fiber.MethodPost, inbound, public, a.receive},
 		{fiber.MethodGet, inbound, public, a.receive},
@@ -20,27 +21,27 @@ func (a *API) sourceRoutes() []Route {
 		{fiber.MethodPatch, inbound, public, a.receive},
 		{fiber.MethodDelete, inbound, public, a.receive},
 		{fiber.MethodGet, "/sources", operator, a.listSources},
-		{fiber.MethodGet, source, operator, a.getSource},
-		{fiber.MethodPut, source, operator, a.putSource},
-		{fiber.MethodDelete, source, operator, a.deleteSource},
+		{fiber.MethodGet, one, operator, a.getSource},
+		{fiber.MethodPut, one, operator, a.putSource},
+		{fiber.MethodDelete, one, operator, a.deleteSource},
 	}
 }
 
 type sourceView struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
-	webhooks.SourceSettings
+	source.Settings
 	CreatedAt int64 `json:"createdAt"`
-	webhooks.Activity
+	source.Activity
 }
 
-func (a *API) sourceView(r *Request, source webhooks.Source) (sourceView, error) {
-	activity, err := a.Sources().Activity(r.ctx(), source)
-	return sourceView{source.Name, source.URL(a.PublicURL), source.Public(), source.CreatedAt, activity}, err
+func (a *API) sourceView(r *Request, src source.Source) (sourceView, error) {
+	activity, err := a.Sources().Activity(r.ctx(), src)
+	return sourceView{src.Name, src.URL(a.PublicURL), src.Public(), src.CreatedAt, activity}, err
 }
 
-func (a *API) replyWithSource(r *Request, status int, source webhooks.Source) error {
-	view, err := a.sourceView(r, source)
+func (a *API) replyWithSource(r *Request, status int, src source.Source) error {
+	view, err := a.sourceView(r, src)
 	if err != nil {
 		return err
 	}
@@ -53,8 +54,8 @@ func (a *API) listSources(r *Request) error {
 		return err
 	}
 	views := make([]sourceView, len(all))
-	for i, source := range all {
-		if views[i], err = a.sourceView(r, source); err != nil {
+	for i, src := range all {
+		if views[i], err = a.sourceView(r, src); err != nil {
 			return err
 		}
 	}
@@ -62,23 +63,23 @@ func (a *API) listSources(r *Request) error {
 }
 
 func (a *API) getSource(r *Request) error {
-	source, err := a.Sources().Get(r.ctx(), r.Name)
+	src, err := a.Sources().Get(r.ctx(), r.Name)
 	if err != nil {
 		return err
 	}
-	return a.replyWithSource(r, fiber.StatusOK, source)
+	return a.replyWithSource(r, fiber.StatusOK, src)
 }
 
 func (a *API) putSource(r *Request) error {
-	var settings webhooks.SourceSettings
+	var settings source.Settings
 	if err := r.decode(&settings, maxSettingsBytes); err != nil {
 		return err
 	}
-	source, created, err := a.Sources().Save(r.ctx(), r.Name, settings, intake.Origin(r.Ctx))
+	src, created, err := a.Sources().Save(r.ctx(), r.Name, settings, intake.Origin(r.Ctx))
 	if err != nil {
 		return err
 	}
-	return a.replyWithSource(r, createdOrOK(created), source)
+	return a.replyWithSource(r, createdOrOK(created), src)
 }
 
 func (a *API) deleteSource(r *Request) error {
@@ -93,11 +94,11 @@ func (a *API) receive(r *Request) error {
 		return err
 	}
 	header := &r.Request().Header
-	request := &webhooks.Request{
-		Method: string(header.Method()), Query: string(r.Request().URI().QueryString()), Headers: make([]webhooks.Header, 0, 16),
+	request := &provider.Request{
+		Method: string(header.Method()), Query: string(r.Request().URI().QueryString()), Headers: make([]provider.Header, 0, 16),
 	}
 	for name, value := range header.All() {
-		request.Headers = append(request.Headers, webhooks.Header{Name: strings.ToLower(string(name)), Value: string(value)})
+		request.Headers = append(request.Headers, provider.Header{Name: strings.ToLower(string(name)), Value: string(value)})
 	}
 	reply, err := a.Sources().Receive(r.ctx(), r.Name, r.Params("slug"), request, func() (err error) {
 		request.Body, request.Compressed, err = a.Bodies.ReadSent(r.Ctx, a.Broker.MaxMessageBytes)
@@ -115,7 +116,7 @@ func (a *API) receive(r *Request) error {
 
 func refusalToProvider(err error) error {
 	switch {
-	case errors.Is(err, webhooks.ErrUnverified):
+	case errors.Is(err, provider.ErrUnverified):
 		return &Error{Status: fiber.StatusUnauthorized, Code: codeUnauthenticated, Message: "The request is " + err.Error() + "."}
 	case errors.Is(err, queue.ErrQueueFull):
 		// Some providers retry only a 5xx.

@@ -10,6 +10,7 @@ import (
 	"sluice/queue"
 	"sluice/web/auth"
 	"sluice/webhooks"
+	"sluice/webhooks/source"
 )
 
 // Version is the newest format that this program reads, and the one that it writes.
@@ -20,7 +21,7 @@ type Record struct {
 	Header *Header `json:"sluice,omitzero"`
 
 	Key    *auth.ExportedKey `json:"key,omitzero"`
-	Source *webhooks.Source  `json:"source,omitzero"`
+	Source *source.Source    `json:"source,omitzero"`
 
 	Queue    string          `json:"queue,omitzero"`
 	Settings *queue.Settings `json:"settings,omitzero"` // the first record of each queue

@@ -7,21 +7,22 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"sluice/web/intake"
-	"sluice/webhooks"
+	"sluice/webhooks/provider"
+	"sluice/webhooks/source"
 )
 
 type sourceRow struct {
 	Name, URL string
 	Inbound   string // the URL to give the provider
-	webhooks.SourceSettings
-	webhooks.Activity
+	source.Settings
+	source.Activity
 }
 
 func sourceURL(name string) string { return link("source", "name", name) }
 
-func (r *request) sourceRowOf(source webhooks.Source) (sourceRow, error) {
-	activity, err := r.ui.Sources().Activity(r.ctx, source)
-	return sourceRow{source.Name, sourceURL(source.Name), source.URL(r.ui.PublicURL), source.Public(), activity}, err
+func (r *request) sourceRowOf(src source.Source) (sourceRow, error) {
+	activity, err := r.ui.Sources().Activity(r.ctx, src)
+	return sourceRow{src.Name, sourceURL(src.Name), src.URL(r.ui.PublicURL), src.Public(), activity}, err
 }
 
 func (u *UI) showSources(r *request) error {
@@ -30,19 +31,19 @@ func (u *UI) showSources(r *request) error {
 		return err
 	}
 	filter := r.query.Get("q")
-	shown, pages := pageOf(r, slices.DeleteFunc(all, func(s webhooks.Source) bool { return !containsFold(s.Name, filter) }))
+	shown, pages := pageOf(r, slices.DeleteFunc(all, func(s source.Source) bool { return !containsFold(s.Name, filter) }))
 	rows := make([]sourceRow, len(shown))
-	for i, source := range shown {
-		if rows[i], err = r.sourceRowOf(source); err != nil {
+	for i, src := range shown {
+		if rows[i], err = r.sourceRowOf(src); err != nil {
 			return err
 		}
 	}
 	return r.show("sources", "Sources", fiber.Map{"Rows": rows, "Pager": pages, "Filter": filter})
 }
 
-func (r *request) sourceForm(s *webhooks.SourceSettings) *form {
+func (r *request) sourceForm(s *source.Settings) *form {
 	// One row more than there are routes, for adding one.
-	routes := append(slices.Clone(s.Routes), webhooks.Route{})
+	routes := append(slices.Clone(s.Routes), source.Route{})
 	var routeFields []*field
 	for i := range routes {
 		name := fmt.Sprint("routes.", i)
@@ -65,7 +66,7 @@ func (r *request) sourceForm(s *webhooks.SourceSettings) *form {
 			for i, route := range routes {
 				// A refusal counts the routes that are kept, so the fields are numbered likewise.
 				number := len(s.Routes)
-				if route == (webhooks.Route{}) {
+				if route == (source.Route{}) {
 					number = len(routes) + i
 				} else {
 					s.Routes = append(s.Routes, route)
@@ -73,7 +74,7 @@ func (r *request) sourceForm(s *webhooks.SourceSettings) *form {
 				routeFields[2*i].Alias, routeFields[2*i+1].Alias = fmt.Sprintf("routes.%d.queue", number), fmt.Sprintf("routes.%d.when", number)
 			}
 			if v.Scheme != "hmac" {
-				v.HMAC = webhooks.HMAC{}
+				v.HMAC = provider.HMAC{}
 			}
 			if v.Scheme != "meta" {
 				v.Token = ""
@@ -106,14 +107,14 @@ func (r *request) sourceForm(s *webhooks.SourceSettings) *form {
 	}
 }
 
-func (r *request) saveSource(name string, settings webhooks.SourceSettings) error {
+func (r *request) saveSource(name string, settings source.Settings) error {
 	_, _, err := r.ui.Sources().Save(r.ctx, name, settings, intake.Origin(r.Ctx))
 	return err
 }
 
 func (u *UI) newSource(r *request) error {
 	var name string
-	var settings webhooks.SourceSettings
+	var settings source.Settings
 	f := r.sourceForm(&settings)
 	f.Submit, f.Cancel = "Add source", "sources"
 	f.prepend(text("name", "Name", &name).example("stripe").hint("It becomes part of the URL.").wide())
@@ -130,16 +131,16 @@ func (u *UI) newSource(r *request) error {
 }
 
 func (u *UI) editSource(r *request) error {
-	source, err := u.Sources().Get(r.ctx, r.name)
+	src, err := u.Sources().Get(r.ctx, r.name)
 	if err != nil {
 		return err
 	}
-	row, err := r.sourceRowOf(source)
+	row, err := r.sourceRowOf(src)
 	if err != nil {
 		return err
 	}
-	f := r.sourceForm(&source.SourceSettings)
-	if r.submit(f, func() error { return r.saveSource(r.name, source.SourceSettings) }) {
+	f := r.sourceForm(&src.Settings)
+	if r.submit(f, func() error { return r.saveSource(r.name, src.Settings) }) {
 		return r.done(row.URL, "Saved the source.")
 	}
 	return r.show("source", r.name, fiber.Map{"Row": row, "Form": f})

@@ -1,9 +1,12 @@
-package dispatch
+// Package credentials adds to a push the proof that its receiver asks for: a JWT, an AWS signature or a
+// Google ID token.
+package credentials
 
 import (
 	"net/http"
 	"net/url"
 
+	"sluice/dispatch/guard"
 	"sluice/queue"
 )
 
@@ -30,8 +33,8 @@ type Auth struct {
 	Audience       string            `json:"audience,omitzero"`
 }
 
-// An authorizer adds credentials to a request that is otherwise complete.
-type authorizer func(request *http.Request, body []byte) error
+// An Authorizer adds credentials to a request that is otherwise complete.
+type Authorizer func(request *http.Request, body []byte) error
 
 // Public gives the settings without their secrets.
 func (a *Auth) Public() *Auth {
@@ -41,8 +44,8 @@ func (a *Auth) Public() *Auth {
 	return &Auth{Type: a.Type, Algorithm: a.Algorithm, Region: a.Region, Service: a.Service}
 }
 
-// check drops the fields of other types, which a patch that changes the type leaves behind.
-func (a *Auth) check() error {
+// Check drops the fields of other types, which a patch that changes the type leaves behind.
+func (a *Auth) Check() error {
 	if err := queue.CheckChoice("auth.type", &a.Type, "jwt", "aws", "google"); err != nil {
 		return err
 	}
@@ -56,8 +59,8 @@ func (a *Auth) check() error {
 	return a.checkJWT()
 }
 
-// authorizer may reach other servers only through dial, which is guarded.
-func (a *Auth) authorizer(target *url.URL, dial dialFunc) (authorizer, error) {
+// Authorizer may reach other servers only through dial, which is guarded.
+func (a *Auth) Authorizer(target *url.URL, dial guard.DialFunc) (Authorizer, error) {
 	switch a.Type {
 	case "aws":
 		return a.awsAuthorizer(), nil

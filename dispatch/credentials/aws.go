@@ -1,4 +1,4 @@
-package dispatch
+package credentials
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ func (a *Auth) checkAWS() error {
 	return nil
 }
 
-func (a *Auth) awsAuthorizer() authorizer {
+func (a *Auth) awsAuthorizer() Authorizer {
 	signer := v4.NewSigner()
 	credentials := aws.Credentials{AccessKeyID: a.AccessKeyID, SecretAccessKey: a.SecretAccessKey, SessionToken: a.SessionToken}
 	return func(request *http.Request, body []byte) error {

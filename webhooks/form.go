@@ -1,68 +1,17 @@
 package webhooks
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"io"
 	"mime"
 	"mime/multipart"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-
-	"sluice/queue"
 )
 
-// A kind says how a request's body appears in JSON. It is decided once, on arrival.
-type kind string
-
-const (
-	kindJSON   kind = "json"
-	kindForm   kind = "form"
-	kindText   kind = "text"
-	kindBinary kind = "binary"
-)
-
-const (
-	byteOrderMark = "\uFEFF"
-	maxFormFields = 10_000
-)
-
-var lenient = json.JoinOptions(queue.Lenient, json.Deterministic(true))
-
-// readBody decides a body's kind, and gives its value for expressions: of JSON, only
-// what is wanted. A body that is not what it claims to be is kept as text or as bytes.
-func readBody(contentType string, body []byte, wanted *selection) (kind, any) {
-	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	mediaType = strings.TrimSpace(mediaType)
-	isText := utf8.Valid(body) && (mediaType == "" || slices.ContainsFunc(textualTypes, func(part string) bool { return strings.Contains(mediaType, part) }))
-
-	// Amazon SNS calls its JSON text/plain, and curl -d calls it a form.
-	document := bytes.TrimSpace(bytes.TrimPrefix(body, []byte(byteOrderMark)))
-	if isText && len(document) > 0 && (strings.HasSuffix(mediaType, "json") || document[0] == '{' || document[0] == '[') {
-		if value, err := wanted.from(document); err == nil {
-			return kindJSON, value
-		}
-	}
-	if strings.Contains(mediaType, "form-") {
-		if form, err := parseForm(contentType, string(body)); err == nil {
-			return kindForm, form
-		}
-	}
-	switch {
-	case !isText && len(body) > 0:
-		return kindBinary, nil
-	case wanted == nil:
-		return kindText, nil
-	}
-	return kindText, string(body)
-}
-
-var textualTypes = []string{"text/", "json", "/xml", "+xml", "yaml", "jwt", "urlencoded"}
+const maxFormFields = 10_000
 
 var errNotForm = errors.New("not a form in UTF-8")
 
@@ -80,10 +29,11 @@ func addField(f form, name string, value any) {
 	}
 }
 
-func parseForm(contentType, body string) (form, error) {
+// ParseForm reads a form that is URL-encoded or multipart.
+func ParseForm(contentType, body string) (map[string]any, error) {
 	switch mediaType, params, _ := mime.ParseMediaType(contentType); mediaType {
 	case "application/x-www-form-urlencoded":
-		return parseQuery(strings.TrimRight(strings.TrimPrefix(body, byteOrderMark), "\r\n"))
+		return ParseQuery(strings.TrimRight(strings.TrimPrefix(body, ByteOrderMark), "\r\n"))
 	case "multipart/form-data":
 		// The reader takes a body that is cut within a part's headers for a whole one.
 		if boundary := params["boundary"]; strings.Contains(body, "--"+boundary+"--") {
@@ -93,8 +43,8 @@ func parseForm(contentType, body string) (form, error) {
 	return nil, errNotForm
 }
 
-// parseQuery gives the fields that it could read, even with an error.
-func parseQuery(query string) (form, error) {
+// ParseQuery gives the fields that it could read, even with an error.
+func ParseQuery(query string) (map[string]any, error) {
 	values, err := url.ParseQuery(strings.ReplaceAll(query, ";", "%3B")) // to a browser it is an ordinary character
 	f := make(form, len(values))
 	for name, all := range values {

@@ -1,10 +1,12 @@
-package webhooks
+package source
 
 import (
 	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+
+	"sluice/webhooks/provider"
 )
 
 const (
@@ -34,13 +36,13 @@ func newest(later, earlier []Sample) []Sample {
 	return all[:min(len(all), maxSamples)]
 }
 
-func sampleOf(source *Source, r *Request, at int64, reason string) []Sample {
+func sampleOf(source *Source, r *provider.Request, at int64, reason string) []Sample {
 	clip := func(text string) string { return strings.Clone(text[:min(len(text), maxSampleValue)]) }
 	sample := Sample{
 		At: at, Reason: reason, Method: r.Method, Query: clip(r.Query), Headers: map[string]string{},
 		Body: string(r.Body[:min(len(r.Body), maxSampleBytes)]), Size: len(r.Body),
 	}
-	for name, value := range r.providerHeaders() {
+	for name, value := range providerHeaders(r) {
 		// With the body, a signature could be replayed.
 		if strings.Contains(name, "signature") || strings.Contains(name, "hmac") || (source.Verify != nil && name == source.Verify.Header) {
 			value = hidden

@@ -1,4 +1,4 @@
-package webhooks
+package source
 
 import (
 	"encoding/json"
@@ -7,6 +7,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"sluice/webhooks"
+	"sluice/webhooks/provider"
+
 	"pgregory.net/rapid"
 )
 
@@ -14,14 +17,14 @@ func TestAnyRequestIsKeptExactlyAndRendersAsJSON(t *testing.T) {
 	must(0, flag.Set("rapid.seed", "1"))
 	must(0, flag.Set("rapid.checks", "2000"))
 	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{
-		"{", "}", "[", "]", `"a"`, ":", ",", "1", `"\ud83d"`, "\n", "\n\n", " ", "\u00a0", byteOrderMark, "\xff", "\x00", "a=", "&", "%", "%ff", "--B--",
+		"{", "}", "[", "]", `"a"`, ":", ",", "1", `"\ud83d"`, "\n", "\n\n", " ", "\u00a0", webhooks.ByteOrderMark, "\xff", "\x00", "a=", "&", "%", "%ff", "--B--",
 	}), 0, 6)
 	types := rapid.SampledFrom([]string{"", "application/json", "text/plain", "application/x-www-form-urlencoded", "multipart/form-data; boundary=B", "image/png"})
 	selections := rapid.SampledFrom([]*selection{nil, (*selection)(nil).add(nil), (*selection)(nil).add([]any{"a", 0})})
 
 	rapid.Check(t, func(t *rapid.T) {
 		text := func(label string) string { return strings.Join(pieces.Draw(t, label), "") }
-		r := post(types.Draw(t, "type"), text("body"), Header{"x-event", text("header")})
+		r := post(types.Draw(t, "type"), text("body"), provider.Header{Name: "x-event", Value: text("header")})
 		r.Query = text("query")
 		wantKeptAndRendered(t, r, selections.Draw(t, "selection"))
 	})
@@ -39,17 +42,17 @@ func FuzzAnyRequestIsKeptExactlyAndRendersAsJSON(f *testing.F) {
 	})
 }
 
-func wantKeptAndRendered(t rapid.TB, r *Request, wanted *selection) {
+func wantKeptAndRendered(t rapid.TB, r *provider.Request, wanted *selection) {
 	t.Helper()
-	contentType := r.header("content-type")
+	contentType := r.Header("content-type")
 	k, _ := readBody(contentType, r.Body, wanted)
-	payload := r.payload(k)
+	payload := payloadOf(r, k)
 
 	oneLine := strings.NewReplacer("\n", " ").Replace // HTTP has no line break in a query or a header
-	if s := ReadStored(payload); s.Body != string(r.Body) || s.Query != oneLine(r.Query) || s.contentType() != oneLine(contentType) {
+	if s := webhooks.ReadStored(payload); s.Body != string(r.Body) || s.Query != oneLine(r.Query) || s.ContentType() != oneLine(contentType) {
 		t.Fatalf("stored as %+v", s)
 	}
-	if content := append(AppendContent([]byte(`{"a":1`), payload), '}'); !json.Valid(content) || !utf8.Valid(content) {
+	if content := append(webhooks.AppendContent([]byte(`{"a":1`), payload), '}'); !json.Valid(content) || !utf8.Valid(content) {
 		t.Fatalf("rendered as %q", content)
 	}
 }

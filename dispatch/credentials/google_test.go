@@ -1,13 +1,17 @@
-package dispatch
+package credentials
 
-import "testing"
+import (
+	"net/url"
+	"testing"
+)
 
 func TestTheDefaultAudienceIsTheServicesURL(t *testing.T) {
 	for target, want := range map[string]string{
 		"https://Orders-abc.a.run.app/hook?a=1":                    "https://orders-abc.a.run.app",
 		"https://europe-west1-shop.cloudfunctions.net/orders/hook": "https://europe-west1-shop.cloudfunctions.net/orders",
 	} {
-		if u, _ := parseURL(target); audienceOf(u) != want {
+		u, _ := url.Parse(target)
+		if audienceOf(u) != want {
 			t.Errorf("%s has the audience %s", target, audienceOf(u))
 		}
 	}

@@ -1,4 +1,4 @@
-package webhooks
+package source
 
 import (
 	"reflect"
@@ -12,6 +12,7 @@ import (
 	"sluice/queue"
 	"sluice/test/redistest"
 	"sluice/test/storetest"
+	"sluice/webhooks/provider"
 )
 
 func TestMain(m *testing.M) { redistest.Main(m) }
@@ -23,9 +24,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func saveShop(t *testing.T, s *Sources, verify *Verify) Source {
+func saveShop(t *testing.T, s *Service, verify *provider.Verify) Source {
 	t.Helper()
-	source, _, err := s.Save(t.Context(), "shop", SourceSettings{Routes: []Route{{Queue: "orders"}}, Verify: verify}, "https://sluice.example.com")
+	source, _, err := s.Save(t.Context(), "shop", Settings{Routes: []Route{{Queue: "orders"}}, Verify: verify}, "https://sluice.example.com")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,8 +35,8 @@ func saveShop(t *testing.T, s *Sources, verify *Verify) Source {
 
 func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		from, to := NewSources(storetest.Embedded(t).Broker(t, queue.Config{})), NewSources(store.Broker(t, queue.Config{}))
-		saved := saveShop(t, from, &Verify{Scheme: "meta", Secret: "secret", Token: "token"})
+		from, to := NewService(storetest.Embedded(t).Broker(t, queue.Config{})), NewService(store.Broker(t, queue.Config{}))
+		saved := saveShop(t, from, &provider.Verify{Scheme: "meta", Secret: "secret", Token: "token"})
 
 		var exported Source
 		if err := json.Unmarshal(must(json.Marshal(must(from.List(t.Context()))[0])), &exported); err != nil {
@@ -55,11 +56,11 @@ func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 
 func TestGatewaysThatFlushEqualCountsTogetherLoseNone(t *testing.T) {
 	store := storetest.Redis(t)
-	first := NewSources(store.Broker(t, queue.Config{}))
+	first := NewService(store.Broker(t, queue.Config{}))
 	source := saveShop(t, first, nil)
 	var gateways sync.WaitGroup
 	for range 4 {
-		s := NewSources(store.Broker(t, queue.Config{}))
+		s := NewService(store.Broker(t, queue.Config{}))
 		gateways.Go(func() {
 			for range 25 {
 				s.tally.count(&source, Accepted, nil, nil)
@@ -74,7 +75,7 @@ func TestGatewaysThatFlushEqualCountsTogetherLoseNone(t *testing.T) {
 }
 
 func TestAnUnfinishedRequestIsForgottenAfterADay(t *testing.T) {
-	u := NewSources(storetest.Embedded(t).Broker(t, queue.Config{})).unfinished
+	u := NewService(storetest.Embedded(t).Broker(t, queue.Config{})).unfinished
 	for _, c := range []struct {
 		after time.Duration
 		id    string

@@ -1,4 +1,4 @@
-package webhooks
+package source
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/queue"
+	"sluice/webhooks/provider"
 )
 
 // unfinished remembers requests without an id that reached only some of their queues. A
@@ -21,7 +22,7 @@ type unfinished struct {
 }
 
 // fingerprintOf leaves the headers out, because a retry has a new timestamp and signature.
-func fingerprintOf(source string, r *Request) string {
+func fingerprintOf(source string, r *provider.Request) string {
 	digest := sha256.New()
 	digest.Write([]byte(source + "\n" + r.Query + "\n"))
 	digest.Write(r.Body)

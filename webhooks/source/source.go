@@ -1,4 +1,5 @@
-package webhooks
+// Package source keeps the inbound URLs, and turns the requests that they receive into messages.
+package source
 
 import (
 	"cmp"
@@ -14,21 +15,22 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue"
+	"sluice/webhooks/provider"
 )
 
 const maxRoutes = 50
 
-// A NoSourceError means that no source has that name, or that URL.
-type NoSourceError struct{ Name string }
+// A NotFoundError means that no source has that name, or that URL.
+type NotFoundError struct{ Name string }
 
-func (e *NoSourceError) Error() string { return "no source is named " + e.Name }
+func (e *NotFoundError) Error() string { return "no source is named " + e.Name }
 
-// SourceSettings are what a user chooses about a source.
-type SourceSettings struct {
-	Routes []Route `json:"routes"`
-	ID     string  `json:"id,omitzero"`  // an expression
-	Key    string  `json:"key,omitzero"` // an expression
-	Verify *Verify `json:"verify,omitzero"`
+// Settings are what a user chooses about a source.
+type Settings struct {
+	Routes []Route          `json:"routes"`
+	ID     string           `json:"id,omitzero"`  // an expression
+	Key    string           `json:"key,omitzero"` // an expression
+	Verify *provider.Verify `json:"verify,omitzero"`
 }
 
 // A Route copies into a queue the requests for which an expression is true.
@@ -41,7 +43,7 @@ type Route struct {
 // store and an export hold it.
 type Source struct {
 	Name string `json:"name"`
-	SourceSettings
+	Settings
 	Slug      string `json:"slug"`   // the unguessable part of the URL
 	Origin    string `json:"origin"` // through which it was first saved
 	CreatedAt int64  `json:"createdAt"`
@@ -53,17 +55,17 @@ func (s Source) URL(publicURL string) string {
 }
 
 // Public gives the settings without their secrets.
-func (s Source) Public() SourceSettings {
+func (s Source) Public() Settings {
 	if s.Verify != nil {
 		verify := *s.Verify
 		verify.Secret, verify.Token = "", ""
 		s.Verify = &verify
 	}
-	return s.SourceSettings
+	return s.Settings
 }
 
-// Sources keeps the sources of a store, and receives their requests.
-type Sources struct {
+// A Service keeps the sources of a store, and receives their requests.
+type Service struct {
 	broker     *queue.Broker
 	shelf      *queue.Shelf
 	inlets     *queue.Cache[*inlet]
@@ -71,9 +73,9 @@ type Sources struct {
 	unfinished *unfinished
 }
 
-// NewSources gives the sources of a broker's store.
-func NewSources(broker *queue.Broker) *Sources {
-	s := &Sources{broker: broker, shelf: broker.Shelf("sources"), unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")}}
+// NewService gives the sources of a broker's store.
+func NewService(broker *queue.Broker) *Service {
+	s := &Service{broker: broker, shelf: broker.Shelf("sources"), unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")}}
 	s.tally = &tally{shelf: broker.Shelf("source-activity"), flush: s.Flush}
 	s.inlets = queue.NewCache(s.shelf, func(document string) (*inlet, error) {
 		source, err := decodeSource(document)
@@ -94,7 +96,7 @@ func decodeSource(document string) (source Source, err error) {
 
 // Save creates a source or replaces its settings, and declares its queues. A source
 // keeps its URL, and under the same scheme the secrets that settings leave out.
-func (s *Sources) Save(ctx context.Context, name string, settings SourceSettings, origin string) (source Source, created bool, err error) {
+func (s *Service) Save(ctx context.Context, name string, settings Settings, origin string) (source Source, created bool, err error) {
 	err = update(ctx, s.shelf, name, func(document string) (any, error) {
 		var old Source
 		var err error
@@ -103,15 +105,15 @@ func (s *Sources) Save(ctx context.Context, name string, settings SourceSettings
 		} else if old, err = decodeSource(document); err != nil {
 			return nil, err
 		}
-		source, source.SourceSettings = old, settings
-		source.Verify = settings.Verify.over(old.Verify)
+		source, source.Settings = old, settings
+		source.Verify = settings.Verify.WithSecretsOf(old.Verify)
 		return &source, s.prepare(ctx, &source)
 	})
 	return source, created, err
 }
 
-// Restore stores a source exactly as [Sources.Get] gave it, here or in another store.
-func (s *Sources) Restore(ctx context.Context, source Source) error {
+// Restore stores a source exactly as [Service.Get] gave it, here or in another store.
+func (s *Service) Restore(ctx context.Context, source Source) error {
 	if err := s.prepare(ctx, &source); err != nil {
 		return err
 	}
@@ -125,7 +127,7 @@ var (
 )
 
 // prepare tidies and checks a source, and declares its queues.
-func (s *Sources) prepare(ctx context.Context, source *Source) error {
+func (s *Service) prepare(ctx context.Context, source *Source) error {
 	switch {
 	case !sourceName.MatchString(source.Name):
 		return queue.Invalid("name", `A source's name is up to 100 letters, digits, "-", "_" and ".", and starts with a letter or digit.`)
@@ -140,7 +142,7 @@ func (s *Sources) prepare(ctx context.Context, source *Source) error {
 		}
 	}
 	if source.Verify != nil {
-		if err := source.Verify.check(); err != nil {
+		if err := source.Verify.Check(); err != nil {
 			return err
 		}
 	}
@@ -156,18 +158,18 @@ func (s *Sources) prepare(ctx context.Context, source *Source) error {
 }
 
 // Get gives a source with its secrets.
-func (s *Sources) Get(ctx context.Context, name string) (Source, error) {
+func (s *Service) Get(ctx context.Context, name string) (Source, error) {
 	document, err := s.shelf.Get(ctx, name)
 	if err != nil {
 		return Source{}, err
 	} else if document == "" {
-		return Source{}, &NoSourceError{name}
+		return Source{}, &NotFoundError{name}
 	}
 	return decodeSource(document)
 }
 
 // List gives every source with its secrets, in order of name.
-func (s *Sources) List(ctx context.Context) ([]Source, error) {
+func (s *Service) List(ctx context.Context) ([]Source, error) {
 	documents, err := s.shelf.All(ctx)
 	sources := make([]Source, len(documents))
 	for i, name := range slices.Sorted(maps.Keys(documents)) {
@@ -179,13 +181,13 @@ func (s *Sources) List(ctx context.Context) ([]Source, error) {
 }
 
 // Delete ends a source's URL. Its queues and their messages stay.
-func (s *Sources) Delete(ctx context.Context, name string) error {
+func (s *Service) Delete(ctx context.Context, name string) error {
 	old, err := s.shelf.Delete(ctx, name)
 	if err == nil {
 		_, err = s.tally.shelf.Delete(ctx, name)
 	}
 	if err == nil && old == "" {
-		return &NoSourceError{name}
+		return &NotFoundError{name}
 	}
 	return err
 }

@@ -1,4 +1,5 @@
-package dispatch
+// Package guard decides which addresses a push may reach, and dials only those.
+package guard
 
 import (
 	"cmp"
@@ -14,6 +15,12 @@ import (
 
 	"code.dny.dev/ssrf"
 )
+
+// DialTimeout bounds the making of a connection.
+const DialTimeout = 10 * time.Second
+
+// A DialFunc makes a connection through a [Guard].
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
 // ErrForbidden means that the guard refused an address.
 var ErrForbidden = errors.New("forbidden address")
@@ -61,7 +68,7 @@ func (g *Guard) isOwn(ip netip.Addr, port uint16) bool {
 // IsThisMachine reports whether a host is "localhost" or one of this machine's addresses.
 // It resolves no names, because what a name means can change before the connection.
 func IsThisMachine(host string) bool {
-	if isLoopback(host) {
+	if IsLoopback(host) {
 		return true
 	}
 	ip := net.ParseIP(host)
@@ -72,7 +79,8 @@ func IsThisMachine(host string) bool {
 	})
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host means the machine that dials it.
+func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && (ip.IsLoopback() || ip.IsUnspecified()))
 }
@@ -118,7 +126,7 @@ func (g *Guard) Dial(ctx context.Context, address string, byOperator bool) (conn
 	addresses, err := g.permitted(ctx, host, port, byOperator)
 	for i, address := range addresses {
 		// An address that swallows packets must leave time for the next.
-		attempt, cancel := context.WithTimeout(ctx, dialTimeout/time.Duration(min(4, len(addresses)-i)))
+		attempt, cancel := context.WithTimeout(ctx, DialTimeout/time.Duration(min(4, len(addresses)-i)))
 		if g.Connect != nil {
 			conn, err = g.Connect(attempt, address)
 		} else {

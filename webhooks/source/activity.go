@@ -1,4 +1,4 @@
-package webhooks
+package source
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue"
+	"sluice/webhooks/provider"
 )
 
 // flushAfter bounds both how often a flood makes a gateway write, and how far the
@@ -67,7 +68,7 @@ type storedActivity struct {
 	Nonce string `json:"nonce"`
 }
 
-func (t *tally) count(source *Source, outcome Outcome, r *Request, refusal error) {
+func (t *tally) count(source *Source, outcome Outcome, r *provider.Request, refusal error) {
 	one := Activity{LastAt: time.Now().UnixMilli()}
 	switch outcome {
 	case Accepted:
@@ -107,7 +108,7 @@ func (t *tally) take() map[incarnation]*Activity {
 
 // Flush writes the activity that this gateway has not yet shared. That happens by itself
 // within a second; call it before the store closes.
-func (s *Sources) Flush(ctx context.Context) {
+func (s *Service) Flush(ctx context.Context) {
 	s.tally.flushing.Lock()
 	defer s.tally.flushing.Unlock()
 	var failure error
@@ -122,7 +123,7 @@ func (s *Sources) Flush(ctx context.Context) {
 	}
 }
 
-func (s *Sources) share(ctx context.Context, source incarnation, more *Activity) error {
+func (s *Service) share(ctx context.Context, source incarnation, more *Activity) error {
 	if in, found, err := s.inlets.Get(ctx, source.name); !found || in.CreatedAt != source.createdAt {
 		return err
 	}
@@ -147,7 +148,7 @@ func decodeActivity(document string, createdAt int64) (Activity, error) {
 }
 
 // Activity gives all that this gateway has received for a source, and what others had a second ago.
-func (s *Sources) Activity(ctx context.Context, source Source) (Activity, error) {
+func (s *Service) Activity(ctx context.Context, source Source) (Activity, error) {
 	s.Flush(ctx)
 	document, err := s.tally.shelf.Get(ctx, source.Name)
 	if err != nil {

@@ -1,4 +1,4 @@
-package webhooks
+package provider
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sluice/webhooks"
 )
 
 // Each example is named for where it comes from. Stripe, Shopify and Meta publish no secret
@@ -74,13 +76,16 @@ var examples = []struct {
 func TestEachSchemeAcceptsItsExampleAndNothingNearIt(t *testing.T) {
 	for _, example := range examples {
 		t.Run(example.name, func(t *testing.T) {
-			if err := example.verify.check(); err != nil {
+			if err := example.verify.Check(); err != nil {
 				t.Fatal(err)
 			}
-			v := inletFor(t, SourceSettings{Verify: &example.verify}).verifier
+			v, err := NewVerifier(example.verify)
+			if err != nil {
+				t.Fatal(err)
+			}
 			expect := func(what string, valid bool, body string, headers []Header, age int64) {
 				t.Helper()
-				err := v.verify(post("", body, headers...), time.Unix(example.signedAt+age, 0))
+				err := v.Verify(&Request{Headers: headers, Body: []byte(body)}, time.Unix(example.signedAt+age, 0))
 				if valid != (err == nil) || valid == errors.Is(err, ErrUnverified) {
 					t.Errorf("%s: %v", what, err)
 				}
@@ -115,9 +120,9 @@ func FuzzNoSignatureHeaderPassesWithoutTheSecret(f *testing.F) {
 		}
 		r.Headers = append(r.Headers, Header{"webhook-id", "1"}, Header{"webhook-timestamp", timestamp}, Header{"x-slack-request-timestamp", timestamp})
 		for _, scheme := range []string{"standard", "github", "stripe", "shopify", "slack", "meta"} {
-			v, err := newVerifier(Verify{Scheme: scheme, Secret: NewSecret()})
+			v, err := NewVerifier(Verify{Scheme: scheme, Secret: webhooks.NewSecret()})
 			if err == nil {
-				err = v.verify(r, time.Unix(1700000000, 0))
+				err = v.Verify(r, time.Unix(1700000000, 0))
 			}
 			if !errors.Is(err, ErrUnverified) {
 				t.Fatalf("%s gave %v", scheme, err)

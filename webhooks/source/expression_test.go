@@ -1,30 +1,33 @@
-package webhooks
+package source
 
 import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"sluice/webhooks"
+	"sluice/webhooks/provider"
 )
 
 const order = `{"type":"paid","total":120,"vip":true,"price":1.5,"note":null,"tags":["a","b"],
 	"id":9007199254740993,"huge":18446744073709551617,"round":1e3,
 	"items":[{"sku":"x","n":2},{"sku":"y"}],"customer":{"name":"Ann"}}`
 
-func inletFor(t *testing.T, settings SourceSettings) *inlet {
+func inletFor(t *testing.T, settings Settings) *inlet {
 	t.Helper()
-	in, err := newInlet(Source{Name: "shop", SourceSettings: settings})
+	in, err := newInlet(Source{Name: "shop", Settings: settings})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return in
 }
 
-func post(contentType, body string, headers ...Header) *Request {
-	return &Request{Method: "POST", Headers: append(headers, Header{"content-type", contentType}), Body: []byte(body)}
+func post(contentType, body string, headers ...provider.Header) *provider.Request {
+	return &provider.Request{Method: "POST", Headers: append(headers, provider.Header{Name: "content-type", Value: contentType}), Body: []byte(body)}
 }
 
 func scopeOfOrder(in *inlet) *scope {
-	r := post("application/json", order, Header{"x-github-event", "push"})
+	r := post("application/json", order, provider.Header{Name: "x-github-event", Value: "push"})
 	r.Query = "shop=north&n=1&n=2"
 	_, s := in.read(r)
 	return s
@@ -85,7 +88,7 @@ func TestConditions(t *testing.T) {
 		`headers["x-none"] contains "a"`:          false,
 		`int(query.none) > 1 or query.shop == ""`: false,
 	} {
-		in := inletFor(t, SourceSettings{Routes: []Route{{When: when}}})
+		in := inletFor(t, Settings{Routes: []Route{{When: when}}})
 		if got, err := in.whens[0].holds(scopeOfOrder(in)); got != want || err != nil {
 			t.Errorf("%s is %v, %v", when, got, err)
 		}
@@ -110,7 +113,7 @@ func TestIDs(t *testing.T) {
 		`toJSON(body.no)`:                        "",
 		`body.type + "-" + string(body.no.such)`: "",
 	} {
-		in := inletFor(t, SourceSettings{ID: id})
+		in := inletFor(t, Settings{ID: id})
 		if got, err := in.id.text(scopeOfOrder(in)); got != want || err != nil {
 			t.Errorf("%s is %q, %v", id, got, err)
 		}
@@ -118,7 +121,7 @@ func TestIDs(t *testing.T) {
 }
 
 func TestAFailingExpressionNamesItsField(t *testing.T) {
-	for want, settings := range map[string]SourceSettings{
+	for want, settings := range map[string]Settings{
 		"routes.0.when failed: invalid operation": {Routes: []Route{{When: `body.type > 3`}}},
 		"routes.0.when gave neither true":         {Routes: []Route{{When: `body.items`}}},
 		"id gave neither text":                    {Routes: []Route{{}}, ID: `body.price`},
@@ -128,7 +131,7 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 		s := scopeOfOrder(in)
 		past := in.deadFrom(in.route(s)[0].failure)
 		if past == nil {
-			past = in.draft(post("", "").payload(kindText), s).Past
+			past = in.draft(payloadOf(post("", ""), webhooks.KindText), s).Past
 		}
 		if past == nil || !past.Dead || !strings.Contains(past.Reason, want) {
 			t.Errorf("want dead with %q, got %+v", want, past)
@@ -137,7 +140,7 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 }
 
 func TestOnlyWhatExpressionsReadIsDecoded(t *testing.T) {
-	in := inletFor(t, SourceSettings{Routes: []Route{{When: `body.items[1].sku == "y"`}}, Key: `body.customer.name`})
+	in := inletFor(t, Settings{Routes: []Route{{When: `body.items[1].sku == "y"`}}, Key: `body.customer.name`})
 	want := &scope{Body: map[string]any{"items": sparseArray{1: map[string]any{"sku": "y"}}, "customer": map[string]any{"name": "Ann"}}}
 	if got := scopeOfOrder(in); !reflect.DeepEqual(got, want) {
 		t.Errorf("decoded %+v", got)

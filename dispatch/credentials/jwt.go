@@ -1,4 +1,4 @@
-package dispatch
+package credentials
 
 import (
 	"cmp"
@@ -63,7 +63,7 @@ func (a *Auth) signJWT(key any, now time.Time) (string, error) {
 	}).SignedString(key)
 }
 
-func (a *Auth) jwtAuthorizer() (authorizer, error) {
+func (a *Auth) jwtAuthorizer() (Authorizer, error) {
 	key, _, err := a.jwtKey()
 	var (
 		mu       sync.Mutex

@@ -1,7 +1,6 @@
-package webhooks
+package source
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -9,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +16,8 @@ import (
 	"github.com/expr-lang/expr"
 
 	"sluice/queue"
+	"sluice/webhooks"
+	"sluice/webhooks/provider"
 )
 
 // dedupeWindow is how long a source remembers an id.
@@ -46,7 +46,7 @@ type Reply struct {
 // An inlet is a source made ready to receive.
 type inlet struct {
 	Source
-	verifier *verifier
+	verifier *provider.Verifier
 	needs    needs
 	id, key  *expression
 	whens    []*expression // one for each route
@@ -66,7 +66,7 @@ func newInlet(source Source) (_ *inlet, err error) {
 		return nil, err
 	}
 	if source.Verify != nil {
-		in.verifier, err = newVerifier(*source.Verify)
+		in.verifier, err = provider.NewVerifier(*source.Verify)
 	}
 	if in.uses("slack") {
 		in.needs.body = in.needs.body.add([]any{"type"}).add([]any{"challenge"})
@@ -79,12 +79,12 @@ func (in *inlet) uses(scheme string) bool { return in.Verify != nil && in.Verify
 // Receive stores a copy of a request for each route that wants it. It calls readBody to
 // fill in the body only if the URL is a source's. With an error, some copies may be
 // stored; a repeat of the request stores the rest.
-func (s *Sources) Receive(ctx context.Context, name, slug string, r *Request, readBody func() error) (reply Reply, err error) {
+func (s *Service) Receive(ctx context.Context, name, slug string, r *provider.Request, readBody func() error) (reply Reply, err error) {
 	in, found, err := s.inlets.Get(ctx, name)
 	if err != nil {
 		return reply, err
 	} else if !found || subtle.ConstantTimeCompare([]byte(slug), []byte(in.Slug)) != 1 {
-		return reply, &NoSourceError{name}
+		return reply, &NotFoundError{name}
 	}
 	if err = readBody(); err == nil {
 		reply, err = s.receive(ctx, in, r)
@@ -100,18 +100,18 @@ func (s *Sources) Receive(ctx context.Context, name, slug string, r *Request, re
 	return reply, err
 }
 
-func (s *Sources) receive(ctx context.Context, in *inlet, r *Request) (Reply, error) {
+func (s *Service) receive(ctx context.Context, in *inlet, r *provider.Request) (Reply, error) {
 	switch {
 	// Providers probe a new URL, and chat programs preview one.
 	case r.Method == http.MethodHead, r.Method == http.MethodGet && r.Query == "" && len(r.Body) == 0:
 		return Reply{Outcome: Answered}, nil
-	// Slack checks the certificate of a command's URL, and need not sign that.
-	case in.uses("slack") && isCertificateCheck(r):
+	case in.uses("slack") && provider.IsSlackCertificateCheck(r):
 		return Reply{Outcome: Answered}, nil
 	case r.Method == http.MethodGet && in.uses("meta"):
-		return in.answerMeta(r)
+		challenge, err := in.Verify.MetaChallenge(r)
+		return Reply{Outcome: Answered, Verbatim: true, Text: challenge}, err
 	case in.verifier != nil:
-		if err := in.verifier.verify(r, time.Now()); err != nil {
+		if err := in.verifier.Verify(r, time.Now()); err != nil {
 			return Reply{}, err
 		}
 	}
@@ -125,31 +125,19 @@ func (s *Sources) receive(ctx context.Context, in *inlet, r *Request) (Reply, er
 	if len(copies) == 0 {
 		return Reply{Outcome: Filtered}, nil
 	}
-	outcome, err := s.store(ctx, in, r, in.draft(r.payload(k), scope), copies)
+	outcome, err := s.store(ctx, in, r, in.draft(payloadOf(r, k), scope), copies)
 	return Reply{Outcome: outcome}, err
 }
 
-func isCertificateCheck(r *Request) bool {
-	return bytes.HasPrefix(r.Body, []byte("ssl_check=1")) || (bytes.HasPrefix(r.Body, []byte("token=")) && bytes.HasSuffix(r.Body, []byte("&ssl_check=1")))
-}
-
-func (in *inlet) answerMeta(r *Request) (Reply, error) {
-	query, _ := url.ParseQuery(r.Query) // what cannot be read does not match
-	if query.Get("hub.mode") != "subscribe" || subtle.ConstantTimeCompare([]byte(query.Get("hub.verify_token")), []byte(in.Verify.Token)) != 1 {
-		return Reply{}, unverified("hub.verify_token is not the source's token, or hub.mode is not subscribe")
-	}
-	return Reply{Outcome: Answered, Verbatim: true, Text: query.Get("hub.challenge")}, nil
-}
-
 // read decodes as much of a request as the expressions need.
-func (in *inlet) read(r *Request) (k kind, s *scope) {
+func (in *inlet) read(r *provider.Request) (k webhooks.Kind, s *scope) {
 	s = &scope{}
-	k, s.Body = readBody(r.header("content-type"), r.Body, in.needs.body)
+	k, s.Body = readBody(r.Header("content-type"), r.Body, in.needs.body)
 	if in.needs.headers {
-		s.Headers = joinHeaders(r.allHeaders)
+		s.Headers = webhooks.JoinHeaders(r.AllHeaders)
 	}
 	if in.needs.query {
-		s.Query, _ = parseQuery(r.Query) // a field that cannot be read is missing
+		s.Query, _ = webhooks.ParseQuery(r.Query) // a field that cannot be read is missing
 	}
 	return k, s
 }
@@ -202,7 +190,7 @@ func fit(text string) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
 }
 
-func (s *Sources) store(ctx context.Context, in *inlet, r *Request, draft queue.Draft, all []destination) (Outcome, error) {
+func (s *Service) store(ctx context.Context, in *inlet, r *provider.Request, draft queue.Draft, all []destination) (Outcome, error) {
 	if draft.ID != "" || len(all) == 1 {
 		return s.publish(ctx, in, draft, all)
 	}
@@ -222,7 +210,7 @@ func (s *Sources) store(ctx context.Context, in *inlet, r *Request, draft queue.
 
 // publish stores the copies at once, so that they share a round trip. The outcome is
 // Accepted if any was new, even with an error.
-func (s *Sources) publish(ctx context.Context, in *inlet, draft queue.Draft, all []destination) (outcome Outcome, err error) {
+func (s *Service) publish(ctx context.Context, in *inlet, draft queue.Draft, all []destination) (outcome Outcome, err error) {
 	results := make([]queue.Result, len(all))
 	publishOne := func(i int) {
 		draft := draft

@@ -1,4 +1,4 @@
-package dispatch
+package credentials
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	oauth2jwt "golang.org/x/oauth2/jwt"
 	"golang.org/x/sync/singleflight"
 
+	"sluice/dispatch/guard"
 	"sluice/queue"
 )
 
@@ -37,7 +38,7 @@ func (a *Auth) checkGoogle() error {
 	if _, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(key)); err != nil {
 		return queue.Invalid(field+".private_key", "Expected an RSA private key in PEM, as in the key file.")
 	}
-	if _, err := parseURL(tokenURL); err != nil {
+	if !isWebURL(tokenURL) {
 		return queue.Invalid(field+".token_uri", "Expected a URL such as %s.", googleTokenURL)
 	}
 	*a = Auth{Type: a.Type, Audience: strings.TrimSpace(a.Audience), ServiceAccount: map[string]string{
@@ -46,9 +47,14 @@ func (a *Auth) checkGoogle() error {
 	return nil
 }
 
+func isWebURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
 // audienceOf gives the URL of the service. On cloudfunctions.net that has the function's name.
 func audienceOf(target *url.URL) string {
-	origin := target.Scheme + "://" + target.Host
+	origin := target.Scheme + "://" + strings.ToLower(target.Host)
 	if strings.HasSuffix(target.Hostname(), ".cloudfunctions.net") {
 		function, _, _ := strings.Cut(strings.TrimPrefix(target.Path, "/"), "/")
 		return origin + "/" + function
@@ -56,7 +62,7 @@ func audienceOf(target *url.URL) string {
 	return origin
 }
 
-func (a *Auth) googleAuthorizer(target *url.URL, dial dialFunc) authorizer {
+func (a *Auth) googleAuthorizer(target *url.URL, dial guard.DialFunc) Authorizer {
 	file := a.ServiceAccount
 	flow := &oauth2jwt.Config{
 		Email: file["client_email"], PrivateKeyID: file["private_key_id"], PrivateKey: []byte(file["private_key"]), TokenURL: file["token_uri"],
@@ -65,7 +71,7 @@ func (a *Auth) googleAuthorizer(target *url.URL, dial dialFunc) authorizer {
 	client := &http.Client{
 		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true}, // with no proxy, which would pass the guard by
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       dialTimeout,
+		Timeout:       guard.DialTimeout,
 	}
 	tokens := oauth2.ReuseTokenSourceWithExpiry(nil, flow.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, client)), googleRenewal)
 
