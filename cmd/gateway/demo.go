@@ -14,6 +14,8 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/cmd/gateway/internal/cli"
+	"sluice/cmd/gateway/internal/settings"
 	"sluice/dispatch"
 	"sluice/queue"
 )
@@ -51,7 +53,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	running.Go(func() error { return g.run(ctx) })
 
 	err = showBurst(ctx, g)
-	if err == nil && (c.Stay || !c.Once && isTerminal(os.Stdout)) {
+	if err == nil && (c.Stay || !c.Once && cli.IsTerminal(os.Stdout)) {
 		err = serveExample(ctx, g)
 	}
 	if ctx.Err() != nil {
@@ -64,7 +66,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 // defaultServe ignores the environment, so that the demo never touches a real store.
 func defaultServe() (*serveCommand, error) {
 	serve := &serveCommand{}
-	parser, err := kong.New(serve, switchWords)
+	parser, err := kong.New(serve, settings.SwitchWords)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +83,7 @@ func serveExample(ctx context.Context, g *gateway) error {
 		return err
 	}
 	fmt.Printf("\nNow serving a busy example at %s/ui with the token %s. Ctrl-C stops it and deletes its data.\n", g.url, g.token)
-	if isTerminal(os.Stdout) {
+	if cli.IsTerminal(os.Stdout) {
 		g.printSignInLink(ctx)
 	}
 	example.run(ctx)

@@ -6,12 +6,13 @@ import (
 	"log/slog"
 	"os"
 
+	"sluice/cmd/gateway/internal/cli"
 	"sluice/web/ui"
 )
 
 // greet offers a person at a terminal the way in, unless they asked for quiet.
 func (g *gateway) greet(ctx context.Context) {
-	if isTerminal(os.Stdout) && g.Logger.Enabled(ctx, slog.LevelInfo) {
+	if cli.IsTerminal(os.Stdout) && g.Logger.Enabled(ctx, slog.LevelInfo) {
 		g.printSignInLink(ctx)
 	}
 }

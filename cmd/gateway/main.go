@@ -10,17 +10,16 @@ import (
 	_ "time/tzdata" // schedules need zones on machines that have none
 
 	"github.com/alecthomas/kong"
+
+	"sluice/cmd/gateway/internal/cli"
+	"sluice/cmd/gateway/internal/settings"
 )
 
 type commands struct {
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the gateway. This is what the bare command does."`
 	Demo  demoCommand  `cmd:"" help:"Watch a burst go through Sluice to a slow, flaky receiver, on scratch data."`
-	Token tokenCommand `cmd:"" help:"Print the API token."`
 
-	Health healthCommand `cmd:"" help:"Exit 0 if the gateway is ready. It needs no token."`
-
-	clientCommands
-	importCommands
+	cli.Commands
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -42,7 +41,7 @@ func main() {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Vars{"version": version()},
-		switchWords,
+		settings.SwitchWords,
 	)
-	command.FatalIfErrorf(forTerminal(command.Run()))
+	command.FatalIfErrorf(cli.ForTerminal(command.Run()))
 }

@@ -9,16 +9,19 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/cmd/gateway/internal/settings"
 	"sluice/dispatch"
 	"sluice/dispatch/guard"
 	"sluice/queue"
 	"sluice/web/api"
+	"sluice/web/api/socket"
 	"sluice/web/auth"
 	"sluice/web/intake"
 	"sluice/web/metrics"
@@ -47,10 +50,10 @@ type serveCommand struct {
 	ShutdownGraceMs uint32 `env:"SHUTDOWN_GRACE_MS" default:"20000" help:"How long pushes may go on after a signal to stop."`
 	RenewedLeaseMs  int64  `env:"RENEWED_LEASE_MS" default:"10000" help:"How long a lease outlives its gateway."`
 
-	tokenFlags
+	settings.TokenFlags
 	pullFlags
 	rsmqFlags
-	logFlags
+	settings.LogFlags
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -67,7 +70,8 @@ type gateway struct {
 	token    string
 	url      string // at which this machine reaches the API
 	servers  []server
-	store    store
+	store    settings.Store
+	sockets  *socket.Server
 	sessions *ui.Sessions
 }
 
@@ -78,9 +82,9 @@ type server struct {
 
 // open checks the settings, takes the ports and opens the store. Nothing is served yet.
 func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
-	logger, logErr := c.logger(os.Stderr)
-	publicURL, urlErr := parsePublicURL(c.PublicURL)
-	allowed, netsErr := parseNets(c.AllowNets)
+	logger, logErr := c.Logger(os.Stderr)
+	publicURL, urlErr := settings.ParsePublicURL(c.PublicURL)
+	allowed, netsErr := settings.ParseNets(c.AllowNets)
 	pulls, pullsErr := c.config()
 	sizeErr := queue.CheckRange("MAX_MESSAGE_BYTES", c.MaxMessageBytes, 1024, 100_000_000)
 	leaseErr := queue.CheckRange("RENEWED_LEASE_MS", c.RenewedLeaseMs, 2000, 600_000)
@@ -99,13 +103,13 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 	}
 	meters := metrics.New()
 	cfg := api.Config{Bodies: intake.NewBudget(bodyBudget), PublicURL: publicURL, Pulls: pulls, Logger: logger}
-	if g.store, cfg.Broker, err = c.storeFlags.open(ctx, queue.Config{
+	if g.store, cfg.Broker, err = c.OpenStore(ctx, queue.Config{
 		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger, Observe: meters.ObserveRound,
 		RenewedLease: time.Duration(c.RenewedLeaseMs) * time.Millisecond,
 	}); err != nil {
 		return nil, err
 	}
-	if g.token, err = c.token(ctx, true); err != nil {
+	if g.token, err = c.Token(ctx, true); err != nil {
 		return nil, err
 	}
 	if cfg.Auth, err = auth.New(ctx, cfg.Broker, auth.Config{Token: g.token, Disabled: c.AuthDisabled}); err != nil {
@@ -122,12 +126,13 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 		Grace: time.Duration(c.ShutdownGraceMs) * time.Millisecond, Logger: logger, Observe: meters.ObservePush,
 	})
 	g.API = api.New(cfg)
+	g.sockets = socket.NewServer(g.API)
 	if c.AuthDisabled {
 		logger.Warn("AUTH_DISABLED is set: anyone who can connect can read, change and delete everything")
 	}
 
 	app := intake.NewApp(g.HandleError)
-	g.Mount(app, append(g.Routes(), machineRoutes(meters, g.Broker)...))
+	g.Mount(app, slices.Concat(g.Routes(), g.sockets.Routes(), machineRoutes(meters, g.Broker)))
 	if err := ui.Mount(app, g.API, g.sessions); err != nil {
 		return nil, err
 	}
@@ -202,7 +207,7 @@ func (g *gateway) run(ctx context.Context) error {
 
 	closing, cancel := context.WithTimeout(storing, requestGrace)
 	defer cancel()
-	g.CloseSockets(closing)
+	g.sockets.Close(closing)
 	for _, s := range g.servers {
 		_ = s.app.ShutdownWithContext(closing) // a request that outlasts the grace is cut off
 		_ = s.listener.Close()                 // in case serving had not yet begun

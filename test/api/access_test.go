@@ -9,6 +9,7 @@ import (
 
 	"sluice/test/rig"
 	"sluice/web/api"
+	"sluice/web/api/socket"
 )
 
 // allowed says who besides the operator may call each route: anyone, or keys with these abilities.
@@ -80,7 +81,7 @@ func newKey(c *rig.Client, queues string, can ...string) key {
 
 func TestEveryRouteAgainstEveryAbility(t *testing.T) {
 	t.Parallel()
-	for _, route := range api.New(api.Config{}).Routes() {
+	for _, route := range append(api.New(api.Config{}).Routes(), socket.NewServer(nil).Routes()...) {
 		if _, ok := allowed[route.Method+" "+route.Path]; !ok {
 			t.Errorf("%s %s has no row", route.Method, route.Path)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"sluice/test/rig"
 	"sluice/web/api"
+	"sluice/web/api/socket"
 	"sluice/web/auth"
 )
 
@@ -76,7 +77,8 @@ func TestEveryRouteIsDescribedWithWhoMayCallIt(t *testing.T) {
 	}
 
 	metrics := api.Route{Method: "GET", Path: "/metrics", Access: api.Access{Any: []auth.Ability{auth.Read}}} // mounted by the command
-	for _, route := range append(api.New(api.Config{}).Routes(), api.DescriptionRoute(), metrics) {
+	routes := append(api.New(api.Config{}).Routes(), socket.NewServer(nil).Routes()...)
+	for _, route := range append(routes, api.DescriptionRoute(), metrics) {
 		name := route.Method + " " + regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		if access, found := described[name]; !found {
 			t.Errorf("%s is missing from web/api/openapi/paths.yaml", name)

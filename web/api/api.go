@@ -39,6 +39,8 @@ type API struct {
 	// Sources gives the service behind the routes of sources.
 	Sources func() *source.Service
 
+	Consumers ConsumerLimit
+
 	started time.Time
 
 	// open ends when the gateway stops taking work.
@@ -46,13 +48,13 @@ type API struct {
 	close context.CancelFunc
 
 	requests intake.AddressCounts
-	pullers  pullers
 }
 
 // New gives the API over a broker.
 func New(cfg Config) *API {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	a := &API{Config: cfg, started: time.Now()}
+	a.Consumers.limit = cfg.Pulls.MaxConsumers
 	a.open, a.close = context.WithCancel(context.Background())
 	a.Sources = sync.OnceValue(func() *source.Service { return source.NewService(cfg.Broker) })
 	return a

@@ -24,7 +24,7 @@ func (a *API) backupRoutes() []Route {
 // restoreMessages answers as a batch does. A message whose id is there already is skipped.
 func (a *API) restoreMessages(r *Request) error {
 	const base64Growth = 2 // at most
-	return publishEach(r, max(maxBatchBytes, base64Growth*r.messageLimit()), (*backup.Message).Draft)
+	return publishEach(r, max(maxBatchBytes, base64Growth*r.MessageLimit()), (*backup.Message).Draft)
 }
 
 func (a *API) restoreStep(r *Request) error {

@@ -33,11 +33,11 @@ func (a *API) settleLease(r *Request, verb queue.Verb) error {
 	}
 	how := queue.Settlement{Verb: verb}
 	if verb != queue.Ack {
-		body, err := r.body(r.messageLimit())
+		body, err := r.body(r.MessageLimit())
 		if err != nil {
 			return err
 		}
-		if how, err = settlementOf(verb, body); err != nil {
+		if how, err = SettlementOf(verb, body); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,8 @@ func readVerbBody(text []byte) (verbBody, error) {
 	return verbBody{Error: field("error"), NewData: field("newData"), DelayMs: field("delayMs"), LeaseMs: field("leaseMs")}, nil
 }
 
-func settlementOf(verb queue.Verb, text []byte) (queue.Settlement, error) {
+// SettlementOf reads the body that comes with a verb.
+func SettlementOf(verb queue.Verb, text []byte) (queue.Settlement, error) {
 	body, err := readVerbBody(text)
 	how := queue.Settlement{Verb: verb, Response: textOf(body.Error)}
 	var numberErr error

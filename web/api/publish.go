@@ -89,7 +89,7 @@ func (a *API) publish(r *Request) error {
 	if err := r.refuseIfDraining(); err != nil {
 		return err
 	}
-	body, err := r.body(r.messageLimit())
+	body, err := r.body(r.MessageLimit())
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func appendReceipt(b []byte, queueName string, receipt queue.Receipt) []byte {
 }
 
 func (a *API) publishBatch(r *Request) error {
-	return publishEach(r, max(maxBatchBytes, r.messageLimit()), (*publishBody).draft)
+	return publishEach(r, max(maxBatchBytes, r.MessageLimit()), (*publishBody).draft)
 }
 
 // publishEach answers 200 with a result for each message, so one bad member fails alone.

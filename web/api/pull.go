@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"strconv"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -37,21 +36,7 @@ func (a *API) pullRoutes() []Route {
 		{fiber.MethodPost, "/queues/:queue/messages/:id/ack", consume, a.ackByID},
 		{fiber.MethodPost, "/queues/:queue/messages/:id/requeue", consume, a.requeueByID},
 		{fiber.MethodPost, "/queues/:queue/consumers/:consumerId/cancel", consume, a.cancelConsumer},
-		{fiber.MethodGet, "/queues/:queue/subscribe", consume, a.subscribe},
 	}
-}
-
-// introduction is how a consume or a hello says who is asking.
-type introduction struct {
-	ConsumerID intake.Optional[string] `json:"consumerId"`
-	Prefetch   intake.Optional[int]    `json:"prefetch"`
-}
-
-func (i *introduction) read(defaults PullConfig) (consumerID string, prefetch int, err error) {
-	if consumerID, prefetch = i.ConsumerID.Value, valueOr(i.Prefetch, defaults.Prefetch); !i.ConsumerID.Given {
-		consumerID = queue.NewConsumerID()
-	}
-	return consumerID, prefetch, cmp.Or(queue.CheckConsumerID(consumerID), queue.CheckRange("prefetch", prefetch, 1, queue.MaxBatch))
 }
 
 func valueOr[T any](field intake.Optional[T], absent T) T {
@@ -62,14 +47,14 @@ func valueOr[T any](field intake.Optional[T], absent T) T {
 }
 
 type consumeBody struct {
-	introduction
+	ConsumerFields
 	Count        intake.Optional[int]   `json:"count"`
 	VisibilityMs intake.Optional[int64] `json:"visibilityTimeoutMs"`
 	WaitMs       intake.Optional[int64] `json:"waitMs"`
 }
 
 func (b *consumeBody) pull(defaults PullConfig) (queue.Pull, error) {
-	consumerID, prefetch, err := b.read(defaults)
+	consumerID, prefetch, err := b.Read(defaults)
 	count := valueOr(b.Count, 1)
 	pull := queue.Pull{
 		ConsumerID: consumerID, Count: min(count, defaults.MaxCount), Cap: prefetch, Remember: b.Prefetch.Given,
@@ -109,36 +94,28 @@ func (a *API) consume(r *Request) error {
 	reply := append(make([]byte, 0, size), `{"consumerId":`...)
 	reply = append(webhooks.AppendString(reply, pull.ConsumerID), `,"messages":`...)
 	reply, _ = appendList(reply, leases, func(b []byte, lease *queue.Lease) ([]byte, error) {
-		return append(a.appendLease(append(b, '{'), lease, origin), '}'), nil
+		return append(a.AppendLease(append(b, '{'), lease, origin), '}'), nil
 	})
 	return sendJSON(r.Ctx, fiber.StatusOK, append(reply, '}'))
 }
 
 // longPoll waits for messages while the caller stays and the gateway takes work.
 func (a *API) longPoll(r *Request, pull queue.Pull) ([]queue.Lease, error) {
-	if err := a.pullers.enter(a.Pulls.MaxConsumers); err != nil {
+	if err := a.Consumers.Enter(); err != nil {
 		return nil, err
 	}
-	defer a.pullers.leave()
+	defer a.Consumers.Leave()
 	ctx, stop := watchCaller(a.open, r.Ctx)
 	defer stop()
 	conn := r.Context().Conn()
 	pull.Present = func() bool { return !hasHungUp(conn) }
 
 	leases, err := a.Broker.Pull(ctx, r.Queue, pull)
-	if revoked := a.checkRevoked(r.Caller); revoked != nil {
+	if a.Auth.Revoked(r.ctx(), r.Caller) {
 		a.Broker.HandBack(leases)
-		return nil, revoked
+		return nil, auth.ErrUnauthenticated
 	}
 	return leases, err
-}
-
-// appendLease appends the members of a delivery, as both transports have them.
-func (a *API) appendLease(b []byte, lease *queue.Lease, origin string) []byte {
-	b = webhooks.AppendString(append(b, `"id":`...), lease.ID)
-	b = webhooks.AppendString(append(b, `,"queue":`...), lease.Queue)
-	b = webhooks.AppendDelivery(b, lease, a.Leases.URL(origin, lease.LeaseID()))
-	return strconv.AppendInt(append(b, `,"visibleAt":`...), lease.VisibleAt, 10)
 }
 
 // settleByID settles whichever lease holds the message, as TheMQ's clients have no token to give.
@@ -159,40 +136,12 @@ func (a *API) ackByID(r *Request) error {
 	}{r.ID, r.Queue, true, receipt.Deliveries})
 }
 
-type requeueBody struct {
-	delay
-	Data intake.Raw `json:"data"`
-}
-
-func (b *requeueBody) settlement() (queue.Settlement, error) {
-	how := queue.Settlement{Verb: queue.Requeue, NewData: string(b.Data)}
-	ms, err := b.ms()
-	if ms != nil {
-		how.Ms = *ms
-	}
-	return how, err
-}
-
-type requeuedView struct {
-	Type        string      `json:"type,omitzero"` // of a socket's frame
-	ID          string      `json:"id"`
-	Queue       string      `json:"queue"`
-	Requeued    bool        `json:"requeued"`
-	State       queue.State `json:"state"`
-	AvailableAt int64       `json:"availableAt"`
-	Deliveries  int         `json:"deliveries"`
-}
-
-func requeuedOf(frameType, queueName string, receipt queue.Receipt) requeuedView {
-	return requeuedView{frameType, receipt.ID, queueName, true, receipt.State, receipt.AvailableAt, receipt.Deliveries}
-}
-
 func (a *API) requeueByID(r *Request) error {
-	var body requeueBody
-	if err := r.decode(&body, r.messageLimit()); err != nil {
+	var body RequeueBody
+	if err := r.decode(&body, r.MessageLimit()); err != nil {
 		return err
 	}
-	how, err := body.settlement()
+	how, err := body.Settlement()
 	if err != nil {
 		return err
 	}
@@ -200,7 +149,7 @@ func (a *API) requeueByID(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(fiber.StatusOK, requeuedOf("", r.Queue, receipt))
+	return r.reply(fiber.StatusOK, RequeuedOf(r.Queue, receipt))
 }
 
 func (a *API) cancelConsumer(r *Request) error {

@@ -65,8 +65,8 @@ func (r *Request) origin() string { return r.api.Origin(r.Ctx) }
 
 func (r *Request) body(limit int) ([]byte, error) { return r.api.Bodies.Read(r.Ctx, limit) }
 
-// messageLimit bounds a body that carries one message.
-func (r *Request) messageLimit() int { return r.api.Broker.MaxMessageBytes + envelopeBytes }
+// MessageLimit bounds a body that carries one message.
+func (r *Request) MessageLimit() int { return r.api.Broker.MaxMessageBytes + envelopeBytes }
 
 // decode reads the body as JSON, whatever its content type.
 func (r *Request) decode(into any, limit int) error {

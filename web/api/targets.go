@@ -139,7 +139,7 @@ func (a *API) tryTarget(r *Request) error {
 		Data intake.Raw `json:"data"`
 	}
 	t, err := a.Dispatcher.Target(r.ctx(), r.Queue, r.Name)
-	if err = cmp.Or(r.decode(&body, r.messageLimit()), err); err != nil {
+	if err = cmp.Or(r.decode(&body, r.MessageLimit()), err); err != nil {
 		return err
 	}
 	trial, err := a.Dispatcher.Try(r.ctx(), r.Queue, t, cmp.Or(string(body.Data), `{"test":true}`))

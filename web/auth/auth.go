@@ -104,6 +104,12 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (Caller,
 	return a.Refresh(ctx, Caller{KeyID: id})
 }
 
+// Revoked is true only of a key that is known to be revoked, so that an outage ends no consumer.
+func (a *Authenticator) Revoked(ctx context.Context, caller Caller) bool {
+	_, err := a.Refresh(ctx, caller)
+	return errors.Is(err, ErrUnauthenticated)
+}
+
 // Refresh checks that a caller's key has not been revoked since it was authenticated.
 // It is cheap enough to call for every frame of a socket.
 func (a *Authenticator) Refresh(ctx context.Context, caller Caller) (Caller, error) {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -11,20 +11,6 @@ import (
 	"sluice/queue"
 	"sluice/web/client"
 )
-
-// clientCommands talk to a running gateway.
-type clientCommands struct {
-	Queues   queuesCommand   `cmd:"" help:"List the queues, with their depths and why they wait."`
-	Inspect  inspectCommand  `cmd:"" help:"Show a queue with its targets, or one message with its attempts."`
-	Target   targetCommands  `cmd:"" help:"Add, test or remove a target."`
-	Publish  publishCommand  `cmd:"" help:"Publish a message, or one for each line of a file."`
-	Messages messagesCommand `cmd:"" help:"List or follow a queue's messages. It takes no lease."`
-	Replay   replayCommand   `cmd:"" help:"Run dead or done messages again."`
-	Pause    pauseCommand    `cmd:"" help:"Stop deliveries from a queue, or to one target."`
-	Resume   resumeCommand   `cmd:"" help:"Start deliveries again."`
-	Export   exportCommand   `cmd:"" help:"Write a backup of everything but the history."`
-	Restore  restoreCommand  `cmd:"" help:"Restore a backup, into either kind of store."`
-}
 
 // clientFlags are what every client command takes.
 type clientFlags struct {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"sluice/cmd/gateway/internal/settings"
 	"sluice/web/client"
 )
 
@@ -34,8 +35,8 @@ func exitWith(code int, format string, args ...any) error {
 	return &exitError{code, fmt.Sprintf(format, args...)}
 }
 
-// forTerminal gives any command's error its exit code, and a text that is safe to print.
-func forTerminal(err error) error {
+// ForTerminal gives any command's error its exit code, and a text that is safe to print.
+func ForTerminal(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -65,6 +66,8 @@ func exitCodeOf(err error) int {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
+	case errors.Is(err, settings.ErrNoToken):
+		return exitDenied
 	case errors.Is(err, client.ErrUnreachable):
 		return exitTryAgain
 	case inLine && client.StatusOf(err) == 0, errors.Is(err, client.ErrCutOff):

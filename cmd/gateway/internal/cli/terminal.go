@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -17,7 +17,8 @@ import (
 	"sluice/queue"
 )
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+// IsTerminal reports whether a person is at the other end of a file.
+func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // printable escapes what could move the cursor, start a line or turn text around. The
 // escapes are JSON's, so compact JSON keeps its meaning.
@@ -80,7 +81,7 @@ func clock(ms int64) string { return time.UnixMilli(ms).Format("2006-01-02 15:04
 // newProgress gives a bar of bytes, or a spinner if their total is -1. Only a terminal shows it.
 func newProgress(doing string, total int64) *progressbar.ProgressBar {
 	var to io.Writer = os.Stderr
-	if !isTerminal(os.Stderr) || total == 0 {
+	if !IsTerminal(os.Stderr) || total == 0 {
 		to, total = io.Discard, -1
 	}
 	return progressbar.NewOptions64(total,

@@ -1,4 +1,4 @@
-package api
+package socket
 
 import (
 	"context"
@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/fasthttp/websocket"
-	"github.com/gofiber/fiber/v2"
-	"github.com/valyala/fasthttp"
 
 	"sluice/queue"
+	"sluice/web/api"
 	"sluice/web/auth"
 	"sluice/webhooks"
 )
@@ -22,82 +21,48 @@ const (
 	keyCheckEvery = time.Second
 	// readyPause backs up the pong that follows ready, which a proxy may have sent.
 	readyPause = 50 * time.Millisecond
-	// maxHelloBytes fits the tokens of a full prefetch, however small messages must be.
-	maxHelloBytes = 4 << 20
 )
 
-// A closure is why a socket ends, as its close frame says. The zero closure sends no frame.
-type closure struct {
+// A closeReason is why a socket ends, as its close frame says. The zero closeReason sends no frame.
+type closeReason struct {
 	code   int
 	reason string
 }
 
 // TheMQ's n8n trigger stops for good on 1000, 4400, 4404 and 4410, and reconnects after the rest.
 var (
-	closeCancelled       = closure{websocket.CloseNormalClosure, "Cancelled by consumer"}
-	closeInternal        = closure{websocket.CloseInternalServerErr, "Internal error"}
-	closeSubscribeFailed = closure{websocket.CloseInternalServerErr, "Subscribe failed"}
-	closeRestarting      = closure{websocket.CloseServiceRestart, "Gateway shutting down"}
-	closeCrowded         = closure{websocket.CloseTryAgainLater, "Too many consumers"}
-	closeNoHello         = closure{4400, "No hello frame"}
-	closeRevoked         = closure{4401, "Key revoked"}
-	closeUnknownQueue    = closure{4404, "Unknown queue"}
-	closeQueueDeleted    = closure{4410, "Queue deleted"}
+	closeCancelled       = closeReason{websocket.CloseNormalClosure, "Cancelled by consumer"}
+	closeInternal        = closeReason{websocket.CloseInternalServerErr, "Internal error"}
+	closeSubscribeFailed = closeReason{websocket.CloseInternalServerErr, "Subscribe failed"}
+	closeRestarting      = closeReason{websocket.CloseServiceRestart, "Gateway shutting down"}
+	closeTooMany         = closeReason{websocket.CloseTryAgainLater, "Too many consumers"}
+	closeNoHello         = closeReason{4400, "No hello frame"}
+	closeRevoked         = closeReason{4401, "Key revoked"}
+	closeUnknownQueue    = closeReason{4404, "Unknown queue"}
+	closeQueueDeleted    = closeReason{4410, "Queue deleted"}
 )
 
 // A socket is one subscriber's connection. One goroutine runs it, so its frames are
 // handled and answered in order.
 type socket struct {
-	api           *API
+	server        *Server
+	api           *api.API
 	caller        auth.Caller
 	queue, origin string
-	wire          *wire
-	endings       chan closure
+	conn          *conn
+	endings       chan closeReason
 	done          chan struct{}
 
 	// These are set by the hello.
+	consumerID   string
 	subscription *queue.Subscription
-	yield        func()
 
 	// Either stops deliveries for a time.
 	awaitingPong, superseded atomic.Bool
 }
 
-func (a *API) subscribe(r *Request) error {
-	if !websocket.FastHTTPIsWebSocketUpgrade(r.Context()) {
-		r.Status(fiber.StatusNotFound)
-		return nil
-	}
-	if err := r.refuseIfDraining(); err != nil {
-		return err
-	}
-	if err := a.pullers.checkRoom(a.Pulls.MaxConsumers); err != nil {
-		return err
-	}
-
-	var refusal error
-	upgrader := websocket.FastHTTPUpgrader{
-		ReadBufferSize: 4096,
-		Error: func(_ *fasthttp.RequestCtx, status int, reason error) {
-			refusal = fiber.NewError(status, fmt.Sprintf("Invalid request. %v.", reason))
-		},
-	}
-	// A browser cannot send this header. Without it, only this origin's pages may connect.
-	if auth.BearerToken(r.Get(fiber.HeaderAuthorization)) != "" {
-		upgrader.CheckOrigin = func(*fasthttp.RequestCtx) bool { return true }
-	}
-	s := &socket{api: a, caller: r.Caller, queue: r.Queue, origin: r.origin(), endings: make(chan closure, 1), done: make(chan struct{})}
-	conn, frameLimit := r.Context().Conn(), max(r.messageLimit(), maxHelloBytes)
-	_ = upgrader.Upgrade(r.Context(), func(ws *websocket.Conn) { // its error is the refusal
-		ws.SetReadLimit(int64(frameLimit))
-		s.wire = openWire(ws, conn, 2*a.Pulls.PingEvery)
-		s.serve()
-	})
-	return refusal
-}
-
 // end asks the socket to close. The first reason stands.
-func (s *socket) end(why closure) {
+func (s *socket) end(why closeReason) {
 	select {
 	case s.endings <- why:
 	default:
@@ -105,14 +70,14 @@ func (s *socket) end(why closure) {
 }
 
 func (s *socket) serve() {
-	pullers := &s.api.pullers
 	defer close(s.done)
-	defer pullers.track(s)()
-	if pullers.enter(s.api.Pulls.MaxConsumers) != nil {
-		s.close(closeCrowded) // others took the room during the upgrade
+	s.server.add(s)
+	defer s.server.remove(s)
+	if s.api.Consumers.Enter() != nil {
+		s.close(closeTooMany) // others took the room during the upgrade
 		return
 	}
-	defer pullers.leave()
+	defer s.api.Consumers.Leave()
 
 	switch err := s.api.Broker.CheckExists(context.Background(), s.queue); {
 	case errors.Is(err, queue.ErrNoQueue):
@@ -120,22 +85,22 @@ func (s *socket) serve() {
 	case err != nil:
 		s.close(closeInternal)
 	default:
-		s.close(s.converse())
+		s.close(s.run())
 	}
 }
 
-// refuseSubscriber tells the client why, and gives the closure that goes with it.
-func (s *socket) refuseSubscriber(err error) closure {
+// refuseSubscriber tells the client why, and gives the closeReason that goes with it.
+func (s *socket) refuseSubscriber(err error) closeReason {
 	if !errors.Is(err, queue.ErrNoQueue) {
-		s.sendError(ErrorOf(err), "")
+		s.sendError(api.ErrorOf(err), "")
 		return closeSubscribeFailed
 	}
-	s.sendError(&Error{Code: codeNotFound, Message: fmt.Sprintf("Queue '%s' not found.", s.queue)}, "")
+	s.sendError(&api.Error{Code: "NOT_FOUND", Message: fmt.Sprintf("Queue '%s' not found.", s.queue)}, "")
 	return closeUnknownQueue
 }
 
-// converse runs the protocol until there is a reason to close.
-func (s *socket) converse() closure {
+// run runs the protocol until there is a reason to close.
+func (s *socket) run() closeReason {
 	helloDue, pings := time.After(helloTimeout), time.Tick(s.api.Pulls.PingEvery)
 	var keyChecks, pauseOver <-chan time.Time
 	if !s.caller.Operator {
@@ -145,11 +110,11 @@ func (s *socket) converse() closure {
 		select {
 		case why := <-s.endings:
 			return why
-		case frame, open := <-s.wire.frames:
+		case frame, open := <-s.conn.frames:
 			if !open {
-				return closure{code: s.wire.farewell}
+				return closeReason{code: s.conn.closeCode}
 			}
-			if frames := s.wire.gather(frame); s.checkKey() {
+			if frames := s.conn.takeFrames(frame); s.checkKey() {
 				s.handle(frames)
 			}
 		case <-helloDue:
@@ -158,15 +123,15 @@ func (s *socket) converse() closure {
 				return closeNoHello
 			}
 		case <-pings:
-			s.wire.send(websocket.PingMessage, nil)
+			s.conn.send(websocket.PingMessage, nil)
 		case <-keyChecks:
 			s.checkKey()
-		case <-s.wire.caughtUp:
+		case <-s.conn.caughtUp:
 			pauseOver = time.After(readyPause)
 		case <-pauseOver:
 			s.awaitingPong.Store(false)
 			s.wake()
-		case <-s.wire.drained:
+		case <-s.conn.drained:
 			s.wake()
 		}
 	}
@@ -174,10 +139,11 @@ func (s *socket) converse() closure {
 }
 
 func (s *socket) checkKey() (valid bool) {
-	if valid = s.api.checkRevoked(s.caller) == nil; !valid {
+	if s.api.Auth.Revoked(context.Background(), s.caller) {
 		s.end(closeRevoked)
+		return false
 	}
-	return valid
+	return true
 }
 
 func (s *socket) wake() {
@@ -186,33 +152,34 @@ func (s *socket) wake() {
 	}
 }
 
-// join subscribes, sends the backlog, and then says ready.
+// subscribe subscribes, sends the backlog, and then says ready.
 //
 // TheMQ's n8n trigger drops messages that reach it in the same read as ready. So unless
 // the hello shows another client, deliveries stop after the backlog until the client
 // answers a ping sent after ready, which proves that read to be over.
-func (s *socket) join(h hello) {
+func (s *socket) subscribe(h hello) {
 	var asked bool
 	var frame []byte
 	tail := append(webhooks.AppendString([]byte(`,"consumerId":`), h.consumerID), '}')
 	s.awaitingPong.Store(!h.resumes)
-	s.yield = s.api.pullers.takeOver(consumerName{s.queue, h.consumerID}, s)
+	s.consumerID = h.consumerID
+	s.server.claimName(s)
 
 	subscription, err := s.api.Broker.Subscribe(context.Background(), s.queue, queue.Subscriber{
 		ID: h.consumerID, Cap: h.prefetch, Resume: h.leases,
 		Room: func() int {
 			first := !asked
-			if asked = true; (s.awaitingPong.Load() && !first) || s.superseded.Load() || !s.wire.hasRoom() || s.api.Draining() {
+			if asked = true; (s.awaitingPong.Load() && !first) || s.superseded.Load() || !s.conn.hasRoom() || s.api.Draining() {
 				return 0
 			}
 			return h.prefetch
 		},
 		Deliver: func(leases []queue.Lease) {
-			s.wire.deliver(len(leases), func(i int) []byte {
-				frame = append(s.api.appendLease(append(frame[:0], `{"type":"message",`...), &leases[i], s.origin), tail...)
+			s.conn.deliver(len(leases), func(i int) []byte {
+				frame = append(s.api.AppendLease(append(frame[:0], `{"type":"message",`...), &leases[i], s.origin), tail...)
 				return frame
 			})
-			frame = recycle(frame)
+			frame = resetBuffer(frame)
 		},
 		Ended: func(err error) {
 			if errors.Is(err, queue.ErrNoQueue) {
@@ -234,31 +201,29 @@ func (s *socket) join(h hello) {
 	}
 	s.send(ready)
 	if !h.resumes {
-		s.wire.sendBarrier()
+		s.conn.sendBarrier()
 	}
 }
 
 // close gives up the socket's leases, unless the gateway is stopping: then its client
 // is still at work, and may resume them.
-func (s *socket) close(why closure) {
+func (s *socket) close(why closeReason) {
 	if s.subscription != nil {
 		s.subscription.Stop()
 	}
-	if s.yield != nil {
-		s.yield()
-	}
-	s.wire.hangUp(why)
+	s.server.releaseName(s)
+	s.conn.shutdown(why)
 	switch {
 	case s.subscription == nil, why == closeCancelled: // nothing is held
 	case why == closeRestarting:
 		// A settle that crossed the close frame goes unanswered, but saves a second run.
-		for frame := range s.wire.frames {
-			s.handle(s.wire.gather(frame))
+		for frame := range s.conn.frames {
+			s.handle(s.conn.takeFrames(frame))
 		}
 		s.subscription.Abandon()
 	default:
 		// Should the store be away, the leases run out by themselves.
 		_, _ = s.subscription.Close(context.Background(), queue.Lose)
 	}
-	s.wire.wait()
+	s.conn.wait()
 }

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"context"
@@ -17,14 +17,17 @@ import (
 
 const tokenFile = "api-token"
 
-// tokenFlags say where the API token is.
-type tokenFlags struct {
+// ErrNoToken means that no token was given, and that the store has none.
+var ErrNoToken = errors.New("there is no token")
+
+// TokenFlags say where the API token is.
+type TokenFlags struct {
 	APIToken string `env:"API_TOKEN" placeholder:"TOKEN" help:"The operator's token. By default one is generated and kept with the store."`
-	storeFlags
+	StoreFlags
 }
 
-// token gives the API token. With create, it generates one if there is none.
-func (f *tokenFlags) token(ctx context.Context, create bool) (string, error) {
+// Token gives the API token. With create, it generates one if there is none.
+func (f *TokenFlags) Token(ctx context.Context, create bool) (string, error) {
 	if token := strings.TrimSpace(f.APIToken); token != "" {
 		return token, nil
 	}
@@ -56,7 +59,7 @@ func (f *tokenFlags) token(ctx context.Context, create bool) (string, error) {
 	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
-func (f *tokenFlags) tokenInRedis(ctx context.Context, key string) (string, error) {
+func (f *TokenFlags) tokenInRedis(ctx context.Context, key string) (string, error) {
 	server, err := redis.Connect(redis.Config{URL: f.RedisURL})
 	if err != nil {
 		return "", err
@@ -72,15 +75,6 @@ func (f *tokenFlags) tokenInRedis(ctx context.Context, key string) (string, erro
 }
 
 func noTokenIn(place string) error {
-	return exitWith(exitDenied, "there is no token in %s; start the gateway first, or set DATA_DIR, REDIS_URL, REDIS_KEY_PREFIX or API_TOKEN as it has them", place)
-}
-
-type tokenCommand struct{ tokenFlags }
-
-func (c *tokenCommand) Run(ctx context.Context) error {
-	token, err := c.token(ctx, false)
-	if err == nil {
-		fmt.Println(token)
-	}
-	return err
+	return fmt.Errorf("%w in %s; start the gateway first, "+
+		"or set DATA_DIR, REDIS_URL, REDIS_KEY_PREFIX or API_TOKEN as it has them", ErrNoToken, place)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -118,7 +118,7 @@ func (c *publishCommand) publishOne(ctx context.Context, s session, envelope []b
 	var text []byte
 	if c.Data != nil && *c.Data != "-" {
 		text = []byte(*c.Data)
-	} else if c.Data == nil && isTerminal(os.Stdin) {
+	} else if c.Data == nil && IsTerminal(os.Stdin) {
 		return exitWith(exitUsage, "give the message as an argument, on standard input, or with --file")
 	} else if text, err = io.ReadAll(io.LimitReader(client.Text(interruptible(ctx, os.Stdin)), client.MaxLineBytes+1)); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -110,7 +110,7 @@ func (p *filePublisher) send(ctx context.Context) error {
 
 func (p *filePublisher) refuse(line int, err error) {
 	if p.tally.Refused++; p.tally.Refused <= maxFaults {
-		if isTerminal(os.Stderr) {
+		if IsTerminal(os.Stderr) {
 			fmt.Fprint(os.Stderr, "\r\033[K") // the progress bar
 		}
 		remark("%s:%d: %v", p.in.name, line, err)

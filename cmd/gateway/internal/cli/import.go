@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -11,15 +11,14 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/schollz/progressbar/v3"
 
+	"sluice/cmd/gateway/internal/settings"
 	"sluice/queue/importer"
 	"sluice/queue/redis"
 )
 
 type importCommands struct {
-	Import struct {
-		RSMQ  importRSMQCommand  `cmd:"" name:"rsmq" help:"Move RSMQ's queues into a running gateway, once or continuously."`
-		TheMQ importTheMQCommand `cmd:"" name:"themq" help:"Move TheMQ's queues into a running gateway."`
-	} `cmd:"" help:"Move queues and messages here from RSMQ or TheMQ."`
+	RSMQ  importRSMQCommand  `cmd:"" name:"rsmq" help:"Move RSMQ's queues into a running gateway, once or continuously."`
+	TheMQ importTheMQCommand `cmd:"" name:"themq" help:"Move TheMQ's queues into a running gateway."`
 }
 
 type importFlags struct {
@@ -54,7 +53,7 @@ type importRSMQCommand struct {
 	Prefix string `default:"rsmq" aliases:"ns" help:"RSMQ's ns option."`
 	Follow bool   `help:"Keep running, and move each message as it falls due."`
 	importFlags
-	logFlags
+	settings.LogFlags
 }
 
 func (c *importRSMQCommand) Run(ctx context.Context) error {
@@ -71,7 +70,7 @@ func (c *importRSMQCommand) Run(ctx context.Context) error {
 }
 
 func (c *importRSMQCommand) follow(ctx context.Context, from importer.RSMQ) error {
-	logger, err := c.logger(os.Stderr)
+	logger, err := c.Logger(os.Stderr)
 	if err != nil {
 		return err
 	}
@@ -129,7 +128,7 @@ func (f *importFlags) moveAll(ctx context.Context, from importer.Source, prefix 
 
 // importProgress draws a bar of messages on a terminal. One that cannot be drawn is no reason to stop.
 func importProgress() (show func(done, total int), erase func()) {
-	if !isTerminal(os.Stderr) {
+	if !IsTerminal(os.Stderr) {
 		return nil, func() {}
 	}
 	bar := newProgress("Importing", 1)

@@ -1,4 +1,4 @@
-package api
+package socket
 
 import (
 	"cmp"
@@ -7,15 +7,17 @@ import (
 	"strconv"
 
 	"github.com/fasthttp/websocket"
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/queue"
+	"sluice/web/api"
 	"sluice/web/intake"
 	"sluice/webhooks"
 )
 
-func protocolError(format string, args ...any) *Error {
-	return &Error{Code: "PROTOCOL_ERROR", Message: fmt.Sprintf(format, args...)}
+func protocolError(format string, args ...any) *api.Error {
+	return &api.Error{Code: "PROTOCOL_ERROR", Message: fmt.Sprintf(format, args...)}
 }
 
 // frameHead is what every frame of a client has. Its members may be of any type, so that
@@ -34,7 +36,7 @@ func (s *socket) handle(frames [][]byte) {
 		action, _ := head.Action.(string)
 		id, _ := head.ID.(string)
 
-		var refusal *Error
+		var refusal *api.Error
 		if s.subscription != nil && (action == "ack" || action == "requeue" || action == "fail") && isJSON {
 			var how queue.Settlement
 			if how, refusal = readSettle(action, id, frame); refusal == nil {
@@ -51,7 +53,7 @@ func (s *socket) handle(frames [][]byte) {
 		case !isJSON:
 			s.sendError(protocolError("Frame must be JSON."), "")
 		case s.subscription == nil:
-			s.greet(frame)
+			s.handleHello(frame)
 		default:
 			s.control(action)
 		}
@@ -78,18 +80,18 @@ type readyFrame struct {
 	Resumed    []string `json:"resumed,omitzero"`
 }
 
-func (s *socket) greet(frame []byte) {
+func (s *socket) handleHello(frame []byte) {
 	h, err := s.readHello(frame)
 	if err != nil {
 		s.sendError(protocolError(`First frame must be {"action":"hello", ...}. %v`, err), "")
 		return
 	}
-	s.join(h)
+	s.subscribe(h)
 }
 
 func (s *socket) readHello(frame []byte) (h hello, err error) {
 	var body struct {
-		introduction
+		api.ConsumerFields
 		Action string              `json:"action"`
 		Leases intake.Each[string] `json:"leases"`
 		// Clients from before TheMQ 3.3 send this. A socket's leases have no deadline.
@@ -109,31 +111,31 @@ func (s *socket) readHello(frame []byte) (h hello, err error) {
 			h.leases = append(h.leases, lease)
 		}
 	}
-	h.consumerID, h.prefetch, err = body.read(s.api.Pulls)
+	h.consumerID, h.prefetch, err = body.Read(s.api.Pulls)
 	return h, err
 }
 
-func readSettle(action, id string, frame []byte) (queue.Settlement, *Error) {
+func readSettle(action, id string, frame []byte) (queue.Settlement, *api.Error) {
 	if id == "" {
 		return queue.Settlement{}, protocolError("Action frames need a message id.")
 	}
 	switch action {
 	case "fail":
-		body, _ := readVerbBody(frame) // it is known to be an object
-		return queue.Settlement{Verb: queue.Fail, Response: textOf(body.Error)}, nil
+		how, _ := api.SettlementOf(queue.Fail, frame) // a failure has no field that can be wrong
+		return how, nil
 	case "requeue":
 		var body struct {
 			frameHead
-			requeueBody
+			api.RequeueBody
 			ConsumerID string `json:"consumerId"` // from clients before TheMQ 3.3
 		}
 		decodeErr := intake.Decode(frame, &body)
-		how, err := body.settlement()
+		how, err := body.Settlement()
 		if err := cmp.Or(decodeErr, err); err != nil {
 			return how, protocolError("Invalid requeue options. %v", err)
 		}
 		// TheMQ's n8n trigger reports a failure so, and would otherwise spin on it.
-		if body.requeueBody == (requeueBody{}) {
+		if body.RequeueBody == (api.RequeueBody{}) {
 			how.Verb = queue.Bounce
 		}
 		return how, nil
@@ -146,18 +148,18 @@ func (s *socket) settle(settles []queue.Settling) {
 		return
 	}
 	// The same call to the store refills the socket, perhaps with a message just requeued.
-	s.wire.cork()
-	defer s.wire.uncork()
+	s.conn.cork()
+	defer s.conn.uncork()
 	var frame []byte
 	for i, result := range s.subscription.SettleAll(context.Background(), settles) {
 		receipt := result.Receipt
 		switch verb := settles[i].How.Verb; {
 		case result.Err != nil:
-			s.sendError(ErrorOf(result.Err), settles[i].MessageID)
+			s.sendError(api.ErrorOf(result.Err), settles[i].MessageID)
 		case verb == queue.Ack: // by hand, as every message pays for it
 			frame = webhooks.AppendString(append(frame[:0], `{"type":"acked","id":`...), receipt.ID)
 			frame = append(strconv.AppendInt(append(frame, `,"deliveries":`...), int64(receipt.Deliveries), 10), '}')
-			s.wire.send(websocket.TextMessage, frame)
+			s.conn.send(websocket.TextMessage, frame)
 		case verb == queue.Fail:
 			s.send(struct {
 				Type        string      `json:"type"`
@@ -166,7 +168,10 @@ func (s *socket) settle(settles []queue.Settling) {
 				AvailableAt int64       `json:"availableAt"`
 			}{"failed", receipt.ID, receipt.State, receipt.AvailableAt})
 		default:
-			s.send(requeuedOf("requeued", s.queue, receipt))
+			s.send(struct {
+				Type string `json:"type"`
+				api.Requeued
+			}{"requeued", api.RequeuedOf(s.queue, receipt)})
 		}
 	}
 }
@@ -184,10 +189,10 @@ func (s *socket) control(action string) {
 		s.subscription.Stop()
 		s.send(reply{Type: "draining"})
 	case "cancel":
-		s.yield()
+		s.server.releaseName(s)
 		requeued, err := s.subscription.Close(context.Background(), queue.Release)
 		if err != nil {
-			s.sendError(ErrorOf(err), "")
+			s.sendError(api.ErrorOf(err), "")
 		} else {
 			s.send(reply{Type: "cancelled", Requeued: &requeued})
 		}
@@ -197,7 +202,7 @@ func (s *socket) control(action string) {
 	}
 }
 
-func (s *socket) sendError(e *Error, messageID string) {
+func (s *socket) sendError(e *api.Error, messageID string) {
 	s.send(struct {
 		Type    string `json:"type"`
 		Code    string `json:"code"`
@@ -207,6 +212,6 @@ func (s *socket) sendError(e *Error, messageID string) {
 }
 
 func (s *socket) send(value any) {
-	frame, _ := marshal(value) // strings and numbers always encode
-	s.wire.send(websocket.TextMessage, frame)
+	frame, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // strings and numbers always encode
+	s.conn.send(websocket.TextMessage, frame)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"os"
@@ -10,7 +10,7 @@ import (
 func TestATokenThatWasFoundLocallyIsOnlyForThisMachine(t *testing.T) {
 	var local connectionFlags
 	local.DataDir = t.TempDir()
-	if err := os.WriteFile(filepath.Join(local.DataDir, tokenFile), []byte("secret"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(local.DataDir, "api-token"), []byte("secret"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for url, allowed := range map[string]bool{

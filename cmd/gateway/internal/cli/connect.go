@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice/cmd/gateway/internal/settings"
 	"sluice/dispatch/guard"
 	"sluice/web/client"
 )
@@ -19,7 +20,7 @@ type connectionFlags struct {
 	APIHost string `env:"API_HOST" default:"127.0.0.1" hidden:""`
 	APIPort uint16 `env:"API_PORT" default:"3000" hidden:""`
 
-	tokenFlags
+	settings.TokenFlags
 }
 
 // connect gives a client of the gateway. A token that it finds by itself stays on this machine.
@@ -32,7 +33,7 @@ func (f *connectionFlags) connect(ctx context.Context) (*client.Client, error) {
 	if !local && strings.TrimSpace(f.APIToken) == "" {
 		return nil, exitWith(exitDenied, "%s is not this machine, so the local token is not sent there; set API_TOKEN to that gateway's token", base.Host)
 	}
-	token, err := f.token(ctx, false)
+	token, err := f.Token(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (f *connectionFlags) base() (*url.URL, error) {
 		}
 		text = "http://" + net.JoinHostPort(host, strconv.Itoa(int(f.APIPort)))
 	}
-	base, ok := parseGatewayURL(text)
+	base, ok := settings.ParseGatewayURL(text)
 	if !ok {
 		return nil, exitWith(exitUsage, "--url must be the gateway's address, such as http://127.0.0.1:3000 or https://sluice.example.com")
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"context"
@@ -11,8 +11,8 @@ import (
 	"sluice/queue/redis"
 )
 
-// storeFlags say where the messages are.
-type storeFlags struct {
+// StoreFlags say where the messages are.
+type StoreFlags struct {
 	DataDir          string `env:"DATA_DIR" default:"./sluice-data" help:"Directory of the embedded store."`
 	RedisURL         string `env:"REDIS_URL" placeholder:"URL" help:"Use this Redis or Valkey instead: redis:// or rediss://, perhaps with +sentinel or +cluster."`
 	RedisKeyPrefix   string `env:"REDIS_KEY_PREFIX" default:"sluice" help:"Start of every Redis key."`
@@ -20,12 +20,13 @@ type storeFlags struct {
 	RedisMinReplicas *uint8 `env:"REDIS_MIN_REPLICAS" placeholder:"N" help:"Replicas that must have a write before it is answered. By default 1 if every master has a replica at start, else 0."`
 }
 
-type store interface {
+// A Store is an open store of either kind.
+type Store interface {
 	queue.Store
 	io.Closer
 }
 
-func (f *storeFlags) openRedis(ctx context.Context) (*redis.Store, error) {
+func (f *StoreFlags) openRedis(ctx context.Context) (*redis.Store, error) {
 	cfg := redis.Config{URL: f.RedisURL, AllowLoss: f.RedisAllowLoss}
 	if f.RedisMinReplicas != nil {
 		cfg.MinReplicas = new(int(*f.RedisMinReplicas))
@@ -33,7 +34,7 @@ func (f *storeFlags) openRedis(ctx context.Context) (*redis.Store, error) {
 	return redis.Open(ctx, cfg)
 }
 
-func (f *storeFlags) openShared(ctx context.Context, logger *slog.Logger) (store, error) {
+func (f *StoreFlags) openShared(ctx context.Context, logger *slog.Logger) (Store, error) {
 	s, err := f.openRedis(ctx)
 	if err != nil {
 		return nil, err
@@ -45,8 +46,8 @@ func (f *storeFlags) openShared(ctx context.Context, logger *slog.Logger) (store
 	return s, nil
 }
 
-// open gives the store, and a broker over it that is not yet running.
-func (f *storeFlags) open(ctx context.Context, cfg queue.Config) (s store, broker *queue.Broker, err error) {
+// OpenStore gives the store, and a broker over it that is not yet running.
+func (f *StoreFlags) OpenStore(ctx context.Context, cfg queue.Config) (s Store, broker *queue.Broker, err error) {
 	if f.RedisURL == "" {
 		s, err = embedded.Open(f.DataDir)
 	} else {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -22,7 +22,7 @@ type exportCommand struct {
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
-	if c.File == "-" && isTerminal(os.Stdout) {
+	if c.File == "-" && IsTerminal(os.Stdout) {
 		return exitWith(exitUsage, "a backup holds secrets, so it is not written to a terminal; name a file")
 	}
 	return c.withSession(ctx, func(s session) error {
