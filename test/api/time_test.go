@@ -50,7 +50,7 @@ func TestARateHoldsAcrossTwoGatewaysAndCountsRetries(t *testing.T) {
 
 func TestEachRunOfAScheduleFiresOnceThoughAGatewayCrashes(t *testing.T) {
 	t.Parallel()
-	one := rig.Start(t, rig.Redis)
+	one := rig.Start(t, rig.Redis, rig.ShortLease)
 	two := one.Peer()
 	start := time.Now().UnixMilli()
 	one.Put("/queues/q/schedules/tick", JSON{"every": "PT0.2S", "startAt": start, "overlap": "allow"})

@@ -44,7 +44,7 @@ func TestEveryAcceptedMessageArrivesThoughTheGatewayIsKilledUnderLoad(t *testing
 		// The first push is never answered, so at least one lease dies with its gateway.
 		var holding atomic.Bool
 		var answered sync.Map
-		gateway := rig.Start(t, store)
+		gateway := rig.Start(t, store, rig.ShortLease)
 		receiver := rig.NewReceiver(t, func(push rig.Push) rig.Answer {
 			if holding.CompareAndSwap(false, true) {
 				push.HoldUntil(nil)

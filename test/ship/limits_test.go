@@ -64,6 +64,7 @@ func together(t *testing.T, client *rig.Client, n int, path string, body []byte)
 func message(size int) []byte { return []byte(`{"data":"` + strings.Repeat("x", size-2) + `"}`) }
 
 func TestAHundredOfTheLargestMessagesAtOnceAreStoredAndDeliveredWithinTheCap(t *testing.T) {
+	t.Parallel() // but its stores take turns, as each writes a gigabyte
 	for name, store := range map[string]rig.Store{"embedded": rig.Embedded, "redis": rig.Redis} {
 		t.Run(name, func(t *testing.T) {
 			gateway := capped(t, store)
@@ -86,6 +87,7 @@ func TestAHundredOfTheLargestMessagesAtOnceAreStoredAndDeliveredWithinTheCap(t *
 }
 
 func TestInputPastALimitIsRefusedWithinTheCap(t *testing.T) {
+	t.Parallel()
 	gateway := capped(t, rig.Embedded)
 	var bomb bytes.Buffer
 	writer := gzip.NewWriter(&bomb)

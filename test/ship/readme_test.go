@@ -12,6 +12,7 @@ import (
 
 // Only the ports and the data directory differ from what a reader types.
 func TestTheREADMEsCommandsMakeTheDeliveryThatItShows(t *testing.T) {
+	t.Parallel()
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)\n```").FindAllStringSubmatch(rig.ReadFile(t, filepath.Join(rig.Root(t), "README.md")), 3)
 	start, publish, shown := blocks[0][1], blocks[1][1], blocks[2][1]
 	if start != "go run ./cmd/gateway" {

@@ -72,6 +72,7 @@ func doesTheMainJob(t *testing.T, binary string) {
 }
 
 func TestTheBinaryFromTheArchiveDoesTheMainJob(t *testing.T) {
+	t.Parallel()
 	binary := released(t)
 	archive, err := os.ReadFile(filepath.Join(scratch, archiveName+".tar.gz"))
 	sums, sumsErr := os.ReadFile(filepath.Join(scratch, "SHA256SUMS"))
@@ -85,6 +86,7 @@ func TestTheBinaryFromTheArchiveDoesTheMainJob(t *testing.T) {
 }
 
 func TestABinaryInstalledFromACloneDoesTheMainJob(t *testing.T) {
+	t.Parallel()
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, clone, "git", "clone", "--quiet", "file://"+rig.Root(t), ".")
 	commit := run(t, clone, "git", "rev-parse", "HEAD")[:12]

@@ -138,17 +138,6 @@ func TestASocketsLeases(t *testing.T) {
 			s.wantClose(4401, "Key revoked")
 			q.awaitQueue(`{"ready":1,"unacked":0}`)
 		},
-		"are never redelivered while it lives, over many renewals": func(t *testing.T, q *fixture) {
-			q.Patch(q.path, `{"visibilityTimeoutMs":100}`)
-			s, _ := q.holding("c")
-			// A lease that was not renewed would end after 10 s, and a listing after 15 s.
-			if stolen := q.consume(`{"waitMs":22000}`); len(stolen) > 0 {
-				t.Fatalf("another consumer got %+v", stolen)
-			}
-			q.awaitQueue(`{"consumers":[{"id":"c","unacked":1}]}`)
-			s.say(action("ack", "a"))
-			s.want(`{"type":"acked","deliveries":1}`)
-		},
 		"are dealt in turn with other subscribers and a target": func(t *testing.T, q *fixture) {
 			receiver := rig.NewReceiver(t, rig.Hold(t.Context().Done()))
 			defer q.Delete(q.path) // the gateway outlives the receiver
@@ -168,6 +157,21 @@ func TestASocketsLeases(t *testing.T) {
 	})
 }
 
+func TestASocketsLeaseIsNeverRedeliveredWhileItLivesOverManyRenewals(t *testing.T) {
+	rig.EachStore(t, func(t *testing.T, store rig.Store) {
+		q := newQueue(t, rig.Start(t, store, append([]string{rig.ShortLease}, patient...)...))
+		q.Patch(q.path, `{"visibilityTimeoutMs":100}`)
+		s, _ := q.holding("c")
+		// A short lease that was not renewed would end after 4 s, and a listing after 6 s.
+		if stolen := q.consume(`{"waitMs":9000}`); len(stolen) > 0 {
+			t.Fatalf("another consumer got %+v", stolen)
+		}
+		q.awaitQueue(`{"consumers":[{"id":"c","unacked":1}]}`)
+		s.say(action("ack", "a"))
+		s.want(`{"type":"acked","deliveries":1}`)
+	})
+}
+
 func TestADroppedSocketsLeasesAreBackBeforeItsPlaceIsFree(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, rig.Start(t, rig.Embedded, "MAX_CONSUMERS=1"))
@@ -176,9 +180,9 @@ func TestADroppedSocketsLeasesAreBackBeforeItsPlaceIsFree(t *testing.T) {
 	wantJSON(t, q.awaitRoom().Body, `{"messages":[{"id":"a","deliveryCount":2}]}`)
 }
 
-func twoGateways(t *testing.T) (first *rig.Gateway, here, there *fixture) {
+func twoGateways(t *testing.T, settings ...string) (first *rig.Gateway, here, there *fixture) {
 	t.Parallel()
-	first = rig.Start(t, rig.Redis)
+	first = rig.Start(t, rig.Redis, settings...)
 	here = newQueue(t, first)
 	return first, here, here.through(first.Peer().Client)
 }
@@ -202,7 +206,7 @@ func TestWhatHappensOnOneGatewayReachesASubscriberOnAnother(t *testing.T) {
 }
 
 func TestAKilledGatewaysLeasesReachAnotherConsumer(t *testing.T) {
-	gateway, here, there := twoGateways(t)
+	gateway, here, there := twoGateways(t, rig.ShortLease)
 	here.holding("doomed")
 	survivor := there.subscribe("survivor", 1)
 	gateway.Kill()
@@ -211,21 +215,21 @@ func TestAKilledGatewaysLeasesReachAnotherConsumer(t *testing.T) {
 }
 
 func TestARollingRestartRepeatsNoRun(t *testing.T) {
-	gateway, here, there := twoGateways(t)
+	gateway, here, there := twoGateways(t, rig.ShortLease)
 	s, held := here.holding("c")
 	rival := there.subscribe("rival", 1)
 	there.Patch(there.path, `{"paused":true}`) // on a slow machine, the lease may run out meanwhile
 	gateway.Signal(syscall.SIGTERM)
 	s.wantClose(1012, "Gateway shutting down")
 	gateway.AwaitExit()
-	if ended := there.history("a").Attempts; len(ended) > 0 && ended[0].DurationMs < 10_000 {
+	if ended := there.history("a").Attempts; len(ended) > 0 && ended[0].DurationMs < 4000 {
 		t.Fatalf("the gateway gave the lease up: %+v", ended)
 	}
 
 	s = there.resume("c", 1, held.token())
 	s.want(`{"type":"ready","resumed":["a"]}`)
 	there.Patch(there.path, `{"paused":false}`)
-	if stolen := there.consume(`{"waitMs":12000}`); len(stolen) > 0 {
+	if stolen := there.consume(`{"waitMs":6000}`); len(stolen) > 0 {
 		t.Fatalf("the resumed lease was not renewed: %+v", stolen)
 	}
 	s.say(action("ack", "a"))
