@@ -1,9 +1,8 @@
-# A folder adds its own steps in a module.mk, by repeating a double-colon target:
+# A folder adds its own steps in a module.mk:
 #
-#   setup::     installs what `make test` needs; see $(REQUIRE)
-#   test::      tests that need no n8n; see $(GO_TEST)
-#   test-n8n::  tests against a real n8n; depend on install-n8n
-#   lint::      depend on $(GOLANGCI_LINT) or node24
+#   setup::       repeated, installs what the tests need; see $(REQUIRE)
+#   test: STEP    tests that need no n8n; the step depends on setup; see $(GO_TEST)
+#   lint: STEP    the step depends on $(GOLANGCI_LINT) or node24
 #
 # Tools are installed outside the checkout, so that every clone shares them.
 
@@ -14,14 +13,21 @@ N8N_VERSION := 2.41.1
 # Every build tag, with commas between, so that the linters see all code.
 BUILD_TAGS := n8n
 
-# Many tests only wait for a lease to expire, so more run at once than there are cores.
-GO_TEST = go test -race -parallel 8 -timeout 30m $(GO_TEST_FLAGS)
+# Many tests only wait for a timer, so more suites and more tests run at once than two cores would get.
+GO_TEST = go test -race -p 4 -parallel 8 -timeout 30m $(GO_TEST_FLAGS)
+# These wait longest, so they start first and the others compute meanwhile.
+SLOW_SUITES := ./test/faults ./test/ship ./test/themq
 REQUIRE := test/setup/require.sh
 
 # A target that depends on node24 finds Node 24 or newer on its PATH.
 export PATH := $(CACHE)/node24/bin:$(PATH)
 
-.PHONY: build setup test test-n8n lint node24 install-n8n $(GOLANGCI_LINT)
+# The steps of these two goals run side by side. Those of chaos and bench need the machine to themselves.
+ifneq ($(filter test lint,$(MAKECMDGOALS)),)
+MAKEFLAGS += --jobs=2
+endif
+
+.PHONY: build setup test test-go test-n8n lint lint-go node24 install-n8n $(GOLANGCI_LINT)
 
 build:
 	go build -o bin/gateway ./cmd/gateway
@@ -32,13 +38,19 @@ setup::
 	@$(REQUIRE) gcc build-essential gcc
 	@$(REQUIRE) redis-server redis-server redis
 
-test:: setup
-	$(GO_TEST) ./...
+test: test-go
 
-test-n8n:: setup install-n8n
+# The first line links the gateway into Go's build cache, where every suite then finds it.
+test-go: setup
+	go run -race -exec true ./cmd/gateway
+	$(GO_TEST) $(SLOW_SUITES) ./...
+
+test-n8n: setup install-n8n
 	$(GO_TEST) -p 1 -tags n8n ./test/n8n/...
 
-lint:: $(GOLANGCI_LINT)
+lint: lint-go
+
+lint-go: $(GOLANGCI_LINT)
 	go vet -tags $(BUILD_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(BUILD_TAGS) ./...
 

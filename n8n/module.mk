@@ -1,4 +1,4 @@
-.PHONY: build-n8n pack-n8n
+.PHONY: build-n8n pack-n8n test-nodes lint-nodes
 
 n8n/node_modules: n8n/package-lock.json | node24
 	cd n8n && npm ci && touch node_modules
@@ -10,8 +10,12 @@ pack-n8n: build-n8n
 	mkdir -p dist && rm -f dist/n8n-nodes-sluice-*.tgz
 	cd n8n && npm pack --pack-destination ../dist
 
-test:: build-n8n
+test: test-nodes
+
+test-nodes: setup build-n8n
 	cd n8n && npm test
 
-lint:: build-n8n
+lint: lint-nodes
+
+lint-nodes: build-n8n
 	cd n8n && npm run lint

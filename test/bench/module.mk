@@ -2,7 +2,7 @@
 
 BENCH_NODE := test/bench/peers/node
 
-.PHONY: bench bench-tools
+.PHONY: bench bench-tools test-bench lint-bench
 
 bench: build bench-tools
 	@bin/bench/bench $(BENCH)
@@ -14,9 +14,13 @@ bench-tools: $(BENCH_NODE)/node_modules node24
 $(BENCH_NODE)/node_modules: $(BENCH_NODE)/package-lock.json | node24
 	cd $(BENCH_NODE) && npm ci && touch node_modules
 
-test:: setup
+test: test-bench
+
+test-bench: setup
 	cd test/bench && $(GO_TEST) ./...
 
-lint:: $(GOLANGCI_LINT) $(BENCH_NODE)/node_modules node24
+lint: lint-bench
+
+lint-bench: $(GOLANGCI_LINT) $(BENCH_NODE)/node_modules node24
 	cd test/bench && go vet ./... && $(GOLANGCI_LINT) run ./...
 	cd $(BENCH_NODE) && npm run lint

@@ -17,7 +17,7 @@ $(CHAOS): chaos-%:
 	cd test/faults && go test -v -timeout 1h -run '^TestThePromisesHoldThroughFaults$$/^$*$$' -seed $(CHAOS_SEED) -slack $(CHAOS_SLACK) \
 		-messages $$(($(CHAOS_MESSAGES) / $(CHAOS_SHARE))) -faults $$(($(CHAOS_FAULTS) / $(CHAOS_SHARE)))
 
-test:: test-stores
+test: test-stores
 
 # The Go code has been run with the race detector already; here only the server differs.
 test-stores: setup install-valkey

@@ -145,7 +145,7 @@ type library struct {
 
 func (s *source) library(ns string) *library {
 	s.t.Helper()
-	if _, err := os.Stat("node_modules/rsmq"); err != nil {
+	if _, err := os.Stat("../node_modules/rsmq"); err != nil {
 		s.t.Fatalf("run `make setup` first: %v", err)
 	}
 	node := exec.CommandContext(s.t.Context(), "node", "library.ts", s.server.URL, ns)

@@ -32,7 +32,7 @@ func serveGuide(t *testing.T, secret string) (platform *child.Process, url strin
 			t.Fatal(err)
 		}
 	}
-	node := exec.Command("node", "testdata/platform.mjs", dir)
+	node := exec.Command("node", "testdata/platform.ts", dir)
 	node.Env = append(os.Environ(), "SLUICE_SECRET="+secret)
 	if platform, err = child.Start(node); err != nil {
 		t.Fatal(err)

@@ -1,2 +1,0 @@
-# The handler in docs/functions.md runs under Node.
-setup:: node24
