@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -146,10 +148,30 @@ func (a *API) requeueByID(r *Request) error {
 		return err
 	}
 	receipt, err := a.settleByID(r, how)
+	refusal, refused := errors.AsType[*queue.Error](err)
+	if refused && refusal.State == queue.Dead {
+		receipt, err = a.requeueDead(r, how)
+	}
 	if err != nil {
 		return err
 	}
 	return r.reply(fiber.StatusOK, RequeuedOf(r.Queue, receipt))
+}
+
+// requeueDead runs a dead message again. TheMQ's n8n node would take a refusal to mean
+// that the message is waiting, and report success. With options it has further steps,
+// which either work or fail in sight.
+func (a *API) requeueDead(r *Request, how queue.Settlement) (queue.Receipt, error) {
+	if how.NewData == "" && how.Ms == 0 {
+		return a.Broker.Replay(r.ctx(), r.Queue, r.ID)
+	}
+	return queue.Receipt{}, &Error{
+		Status: fiber.StatusConflict,
+		Code:   codeConflict,
+		Message: fmt.Sprintf("Message '%s' is dead. Requeue it with no data and no delay to run it again, "+
+			"or publish it with upsert.", r.ID),
+		Resource: &Resource{Type: "message", ID: r.ID, Queue: r.Queue},
+	}
 }
 
 func (a *API) cancelConsumer(r *Request) error {

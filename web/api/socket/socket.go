@@ -12,7 +12,6 @@ import (
 	"sluice/queue"
 	"sluice/web/api"
 	"sluice/web/auth"
-	"sluice/webhooks"
 )
 
 const (
@@ -50,12 +49,16 @@ type socket struct {
 	caller        auth.Caller
 	queue, origin string
 	conn          *conn
+	tracker       *tracker
 	endings       chan closeReason
 	done          chan struct{}
 
 	// These are set by the hello.
 	consumerID   string
 	subscription *queue.Subscription
+
+	// frameBuffer is reused for each delivery, under the conn's lock.
+	frameBuffer []byte
 
 	// Either stops deliveries for a time.
 	awaitingPong, superseded atomic.Bool
@@ -73,13 +76,15 @@ func (s *socket) serve() {
 	defer close(s.done)
 	s.server.add(s)
 	defer s.server.remove(s)
+	defer s.tracker.timer.Stop()
 	if s.api.Consumers.Enter() != nil {
 		s.close(closeTooMany) // others took the room during the upgrade
 		return
 	}
 	defer s.api.Consumers.Leave()
 
-	switch err := s.api.Broker.CheckExists(context.Background(), s.queue); {
+	err := s.api.Broker.CheckExists(context.Background(), s.queue)
+	switch {
 	case errors.Is(err, queue.ErrNoQueue):
 		s.close(s.refuseSubscriber(err))
 	case err != nil:
@@ -89,7 +94,7 @@ func (s *socket) serve() {
 	}
 }
 
-// refuseSubscriber tells the client why, and gives the closeReason that goes with it.
+// refuseSubscriber tells the client why, and gives the reason to close.
 func (s *socket) refuseSubscriber(err error) closeReason {
 	if !errors.Is(err, queue.ErrNoQueue) {
 		s.sendError(api.ErrorOf(err), "")
@@ -99,9 +104,10 @@ func (s *socket) refuseSubscriber(err error) closeReason {
 	return closeUnknownQueue
 }
 
-// run runs the protocol until there is a reason to close.
+// run handles frames and timers until there is a reason to close.
 func (s *socket) run() closeReason {
-	helloDue, pings := time.After(helloTimeout), time.Tick(s.api.Pulls.PingEvery)
+	helloDue := time.After(helloTimeout)
+	pings := time.Tick(s.api.Pulls.PingEvery)
 	var keyChecks, pauseOver <-chan time.Time
 	if !s.caller.Operator {
 		keyChecks = time.Tick(keyCheckEvery)
@@ -112,11 +118,15 @@ func (s *socket) run() closeReason {
 			return why
 		case frame, open := <-s.conn.frames:
 			if !open {
+				s.applyAcks(s.tracker.finalAcks(s.conn.closeCode != 0))
 				return closeReason{code: s.conn.closeCode}
 			}
-			if frames := s.conn.takeFrames(frame); s.checkKey() {
+			frames := s.conn.takeFrames(frame)
+			if s.checkKey() {
 				s.handle(frames)
 			}
+		case <-s.tracker.timer.C:
+			s.endWaits()
 		case <-helloDue:
 			if s.subscription == nil {
 				s.sendError(protocolError("Expected a hello frame first."), "")
@@ -149,59 +159,6 @@ func (s *socket) checkKey() (valid bool) {
 func (s *socket) wake() {
 	if s.subscription != nil {
 		s.subscription.Wake()
-	}
-}
-
-// subscribe subscribes, sends the backlog, and then says ready.
-//
-// TheMQ's n8n trigger drops messages that reach it in the same read as ready. So unless
-// the hello shows another client, deliveries stop after the backlog until the client
-// answers a ping sent after ready, which proves that read to be over.
-func (s *socket) subscribe(h hello) {
-	var asked bool
-	var frame []byte
-	tail := append(webhooks.AppendString([]byte(`,"consumerId":`), h.consumerID), '}')
-	s.awaitingPong.Store(!h.resumes)
-	s.consumerID = h.consumerID
-	s.server.claimName(s)
-
-	subscription, err := s.api.Broker.Subscribe(context.Background(), s.queue, queue.Subscriber{
-		ID: h.consumerID, Cap: h.prefetch, Resume: h.leases,
-		Room: func() int {
-			first := !asked
-			if asked = true; (s.awaitingPong.Load() && !first) || s.superseded.Load() || !s.conn.hasRoom() || s.api.Draining() {
-				return 0
-			}
-			return h.prefetch
-		},
-		Deliver: func(leases []queue.Lease) {
-			s.conn.deliver(len(leases), func(i int) []byte {
-				frame = append(s.api.AppendLease(append(frame[:0], `{"type":"message",`...), &leases[i], s.origin), tail...)
-				return frame
-			})
-			frame = resetBuffer(frame)
-		},
-		Ended: func(err error) {
-			if errors.Is(err, queue.ErrNoQueue) {
-				s.end(closeQueueDeleted)
-			} else {
-				s.end(s.refuseSubscriber(err))
-			}
-		},
-	})
-	if err != nil {
-		s.end(s.refuseSubscriber(err))
-		return
-	}
-
-	s.subscription = subscription
-	ready := readyFrame{Type: "ready", Queue: s.queue, ConsumerID: h.consumerID, Prefetch: h.prefetch}
-	if h.resumes {
-		ready.Resumed = append([]string{}, subscription.Resumed...)
-	}
-	s.send(ready)
-	if !h.resumes {
-		s.conn.sendBarrier()
 	}
 }
 

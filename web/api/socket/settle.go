@@ -1,0 +1,121 @@
+package socket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fasthttp/websocket"
+
+	"sluice/queue"
+	"sluice/web/api"
+	"sluice/web/intake"
+	"sluice/webhooks"
+)
+
+func readSettle(action, id string, frame []byte) (queue.Settlement, *api.Error) {
+	if id == "" {
+		return queue.Settlement{}, protocolError("Action frames need a message id.")
+	}
+	switch action {
+	case "fail":
+		how, _ := api.SettlementOf(queue.Fail, frame) // a failure has no field that can be wrong
+		return how, nil
+	case "requeue":
+		return readRequeue(frame)
+	}
+	return queue.Settlement{Verb: queue.Ack}, nil
+}
+
+func readRequeue(frame []byte) (queue.Settlement, *api.Error) {
+	var body struct {
+		frameHead
+		api.RequeueBody
+		ConsumerID string `json:"consumerId"` // from clients before TheMQ 3.3
+	}
+	decodeErr := intake.Decode(frame, &body)
+	how, err := body.Settlement()
+	if err := cmp.Or(decodeErr, err); err != nil {
+		return how, protocolError("Invalid requeue options. %v", err)
+	}
+	// TheMQ's n8n trigger reports a failure so, and would otherwise spin on it.
+	if body.RequeueBody == (api.RequeueBody{}) {
+		how.Verb = queue.Bounce
+	}
+	return how, nil
+}
+
+// settle applies a client's settles in one call to the store, and answers them in order.
+func (s *socket) settle(settles []queue.Settling) {
+	if len(settles) == 0 {
+		return
+	}
+	// The same call refills the socket, and the replies must leave before those deliveries.
+	s.conn.cork()
+	defer s.conn.uncork()
+
+	now := time.Now()
+	matches := make([]match, len(settles))
+	toApply := make([]queue.Settling, 0, len(settles))
+	for i, settle := range settles {
+		matches[i] = s.tracker.match(settle.MessageID, settle.How.Verb, now)
+		if !matches[i].deferred {
+			settle.Token = matches[i].token
+			toApply = append(toApply, settle)
+		}
+	}
+	results := s.subscription.SettleAll(context.Background(), toApply)
+
+	for i, settle := range settles {
+		id := settle.MessageID
+		if matches[i].deferred {
+			s.sendReceipt(queue.Ack, queue.Receipt{ID: id, Deliveries: matches[i].deliveries})
+			continue
+		}
+		receipt, err := results[0].Receipt, results[0].Err
+		results = results[1:]
+		if matches[i].undoesAck && errors.Is(err, queue.ErrNoMessage) {
+			receipt, err = s.api.Broker.Replay(context.Background(), s.queue, id)
+		}
+		if errors.Is(err, queue.ErrUnavailable) {
+			s.tracker.keep(id, matches[i].token)
+		}
+		if err != nil {
+			s.sendError(api.ErrorOf(err), id)
+			continue
+		}
+		s.sendReceipt(settle.How.Verb, receipt)
+	}
+}
+
+// applyAcks applies acks that were deferred. They have been answered, and the subscription
+// repeats those that the store is away for.
+func (s *socket) applyAcks(acks []queue.Settling) {
+	for some := range slices.Chunk(acks, queue.MaxBatch) {
+		s.subscription.SettleAll(context.Background(), some)
+	}
+}
+
+func (s *socket) sendReceipt(verb queue.Verb, receipt queue.Receipt) {
+	switch verb {
+	case queue.Ack: // written by hand, as every message pays for it
+		frame := webhooks.AppendString(append(make([]byte, 0, 128), `{"type":"acked","id":`...), receipt.ID)
+		frame = strconv.AppendInt(append(frame, `,"deliveries":`...), int64(receipt.Deliveries), 10)
+		s.conn.send(websocket.TextMessage, append(frame, '}'))
+	case queue.Fail:
+		s.send(struct {
+			Type        string      `json:"type"`
+			ID          string      `json:"id"`
+			State       queue.State `json:"state"`
+			AvailableAt int64       `json:"availableAt"`
+		}{"failed", receipt.ID, receipt.State, receipt.AvailableAt})
+	default:
+		s.send(struct {
+			Type string `json:"type"`
+			api.Requeued
+		}{"requeued", api.RequeuedOf(s.queue, receipt)})
+	}
+}
