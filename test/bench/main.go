@@ -36,7 +36,8 @@ type options struct {
 
 func main() {
 	var o options
-	cli := kong.Parse(&o, kong.Description("Measure Sluice beside its peers. Needs Linux, redis-server and Node 24."), kong.Vars{
+	description := kong.Description("Measure Sluice beside its peers. Needs Linux, redis-server and Node 24.")
+	cli := kong.Parse(&o, description, kong.Vars{
 		"scenarios": names(scenario.All, scenarioName),
 		"systems":   names(system.All, systemName),
 	})
@@ -69,7 +70,8 @@ func (o options) run(ctx context.Context) error {
 				return err
 			}
 		}
-		if merged := results.Find(s.Name); len(merged.Rows) > 0 {
+		merged := results.Find(s.Name)
+		if len(merged.Rows) > 0 {
 			fmt.Println(merged.Markdown())
 		}
 	}
@@ -92,6 +94,9 @@ func (o options) plan() ([]scenario.Scenario, error) {
 		s.Systems = slices.DeleteFunc(slices.Clone(s.Systems), func(sys system.System) bool {
 			return !slices.ContainsFunc(systems, func(chosen system.System) bool { return chosen.Name == sys.Name })
 		})
+		if o.Programs.Baseline != "" {
+			s.Systems = withBaselines(s.Systems)
+		}
 		s.Count = cmp.Or(int(o.Count), s.Count)
 		if s.Fill != nil {
 			s.Depth = cmp.Or(int(o.Depth), s.Depth)
@@ -104,6 +109,18 @@ func (o options) plan() ([]scenario.Scenario, error) {
 		return nil, errors.New("none of those systems takes part in those scenarios")
 	}
 	return plan, nil
+}
+
+// withBaselines puts its baseline after each set-up of Sluice, so that the two run back to back.
+func withBaselines(systems []system.System) []system.System {
+	var all []system.System
+	for _, sys := range systems {
+		all = append(all, sys)
+		if sys.Role == system.Product {
+			all = append(all, sys.AsBaseline())
+		}
+	}
+	return all
 }
 
 // choose keeps what any pattern matches, and refuses a pattern that matches nothing.

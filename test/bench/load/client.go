@@ -37,7 +37,9 @@ type connection struct {
 }
 
 // share hands out the turns from 0 to count-1, each to the first connection that is free.
-func (c Client) share(ctx context.Context, addr string, connections, count int, do func(conn *connection, turn int) error) error {
+func (c Client) share(
+	ctx context.Context, addr string, connections, count int, do func(conn *connection, turn int) error,
+) error {
 	var taken atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	for number := range connections {
@@ -47,7 +49,9 @@ func (c Client) share(ctx context.Context, addr string, connections, count int, 
 				return err
 			}
 			defer func() { _ = socket.Close() }()
-			conn := &connection{number: number, addr: addr, token: c.Token, conn: socket, answers: bufio.NewReader(socket)}
+			conn := &connection{
+				number: number, addr: addr, token: c.Token, conn: socket, answers: bufio.NewReader(socket),
+			}
 			for ctx.Err() == nil {
 				turn := int(taken.Add(1) - 1)
 				if turn >= count {

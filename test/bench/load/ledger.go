@@ -69,9 +69,11 @@ func (l *Ledger) receive(body []byte, arrived time.Duration) {
 			return
 		}
 		rest = rest[len(l.spans[i].tail):]
-		if trip := &l.trips[serial]; trip.Arrived == 0 {
+		trip := &l.trips[serial]
+		if trip.Arrived == 0 {
 			trip.Arrived, trip.Answered = arrived, Now()
-			if l.arrived++; l.arrived == l.awaited {
+			l.arrived++
+			if l.arrived == l.awaited {
 				close(l.reached)
 			}
 		}
@@ -129,7 +131,8 @@ func (l *Ledger) Await(ctx context.Context, span Span) ([]Trip, error) {
 				missing++
 			}
 		}
-		if err := l.AwaitTotal(ctx, total+missing); err != nil || missing == 0 {
+		err := l.AwaitTotal(ctx, total+missing)
+		if err != nil || missing == 0 {
 			return trips, err
 		}
 	}

@@ -45,9 +45,11 @@ func through(t *testing.T, flow Flow, relay func(body string) []string) (*Ledger
 }
 
 func TestEveryMessageOfABatchArrivesOnceHoweverOftenItIsPushed(t *testing.T) {
-	ledger, span := through(t, Flow{Count: 25, Batch: 10, Keys: 4}, func(body string) []string { return []string{body, body} })
+	twice := func(body string) []string { return []string{body, body} }
+	ledger, span := through(t, Flow{Count: 25, Batch: 10, Keys: 4}, twice)
 	trips, err := ledger.Await(t.Context(), span)
-	if sent, arrived := ledger.Totals(); err != nil || len(trips) != 25 || sent != 25 || arrived != 25 {
+	sent, arrived := ledger.Totals()
+	if err != nil || len(trips) != 25 || sent != 25 || arrived != 25 {
 		t.Fatalf("%d trips, %d sent, %d arrived: %v", len(trips), sent, arrived, err)
 	}
 	for serial, trip := range trips {
@@ -84,26 +86,31 @@ func TestARefusedPublishFailsTheRun(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	client := Client{Addr: server.Listener.Addr().String(), Ledger: new(Ledger)}
-	if _, err := client.Publish(t.Context(), Flow{Queues: []string{"q"}, Count: 1}); err == nil || !strings.Contains(err.Error(), "404") {
+	_, err := client.Publish(t.Context(), Flow{Queues: []string{"q"}, Count: 1})
+	if err == nil || !strings.Contains(err.Error(), "404") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func TestPayloadsHaveTheSizeAskedFor(t *testing.T) {
 	for _, size := range []int{100, 1024, 1 << 20} {
-		if got := len(appendPayload(nil, 123, tail(size))); got != size {
+		got := len(appendPayload(nil, 123, tail(size)))
+		if got != size {
 			t.Errorf("asked for %d bytes, got %d", size, got)
 		}
 	}
 }
 
 func TestAnEmptyAnswerFailsAPullOfStoredMessages(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "{}")
+	}))
 	defer server.Close()
 	addr := server.Listener.Addr().String()
 	client := Client{Addr: addr, RSMQAddr: addr, Ledger: new(Ledger)}
 	for _, pull := range []func(context.Context, Pull) error{client.Consume, client.Receive} {
-		if err := pull(t.Context(), Pull{Queue: "q", Count: 1, Held: 1}); err == nil || !strings.Contains(err.Error(), "messages wait") {
+		err := pull(t.Context(), Pull{Queue: "q", Count: 1, Held: 1})
+		if err == nil || !strings.Contains(err.Error(), "messages wait") {
 			t.Errorf("got %v", err)
 		}
 	}

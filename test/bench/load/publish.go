@@ -38,7 +38,8 @@ func (c Client) Publish(ctx context.Context, flow Flow) (Span, error) {
 	if flow.RSMQ {
 		addr = c.RSMQAddr
 	}
-	return p.span, c.share(ctx, addr, cmp.Or(flow.Connections, 64), (flow.Count+step-1)/step, func(conn *connection, turn int) error {
+	requests := (flow.Count + step - 1) / step
+	return p.span, c.share(ctx, addr, cmp.Or(flow.Connections, 64), requests, func(conn *connection, turn int) error {
 		from, to := turn*step, min((turn+1)*step, flow.Count)
 		path := p.prepare(conn, flow.Queues[turn%len(flow.Queues)], from, to)
 		if flow.PerSecond > 0 {

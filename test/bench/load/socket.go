@@ -15,7 +15,8 @@ import (
 // Subscribe acks each message that comes over one WebSocket, and returns once every ack is confirmed.
 func (c Client) Subscribe(ctx context.Context, pull Pull) error {
 	dialer := websocket.Dialer{NetDialContext: dialCorked, ReadBufferSize: 128 << 10}
-	url, header := "ws://"+c.Addr+"/queues/"+pull.Queue+"/subscribe", http.Header{"Authorization": {"Bearer " + c.Token}}
+	url := "ws://" + c.Addr + "/queues/" + pull.Queue + "/subscribe"
+	header := http.Header{"Authorization": {"Bearer " + c.Token}}
 	socket, upgrade, err := dialer.DialContext(ctx, url, header)
 	if err != nil {
 		return fmt.Errorf("subscribe: %w", err)

@@ -16,13 +16,16 @@ const (
 )
 
 // The chart has a background of its own, so it reads on light and dark pages.
-const chartFrame = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
+const chartFrame = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d"
+ role="img" font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">
 <title>Messages a second, from first publish to last delivery</title>
 <rect width="100%%" height="100%%" rx="6" fill="#fff"/>
 %[3]s</svg>
 `
 
-var barColours = map[system.Role]string{system.Product: "#0b7285", system.Peer: "#8c959f", system.Limit: "#d8dee4"}
+var barColours = map[system.Role]string{
+	system.Product: "#0b7285", system.Baseline: "#74b3be", system.Peer: "#8c959f", system.Limit: "#d8dee4",
+}
 
 // SaveChart draws the first metric of the named scenarios as bars on one scale.
 // It leaves the file alone if none of them has been run.
@@ -50,8 +53,10 @@ func (rs Results) SaveChart(path string, names []string) error {
 			y += lineHeight
 			first := row.Series[0]
 			width := longestBar * median(first.Values) / largest
-			fmt.Fprintf(&b, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth-8, y, html.EscapeString(row.System))
-			fmt.Fprintf(&b, `<rect x="%d" y="%d" width="%.0f" height="16" rx="2" fill="%s"/>`, labelWidth, y-13, width, barColours[row.Role])
+			fmt.Fprintf(&b, `<text x="%d" y="%d" text-anchor="end">%s</text>`,
+				labelWidth-8, y, html.EscapeString(row.System))
+			fmt.Fprintf(&b, `<rect x="%d" y="%d" width="%.0f" height="16" rx="2" fill="%s"/>`,
+				labelWidth, y-13, width, barColours[row.Role])
 			fmt.Fprintf(&b, `<text x="%.0f" y="%d">%s</text>`+"\n", labelWidth+width+8, y, t.cell(row, first.Metric))
 		}
 		y += 8

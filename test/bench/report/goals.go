@@ -30,7 +30,8 @@ func (rs Results) Goals(goals []Goal) string {
 		for i, sys := range g.Systems {
 			results[i] = sys.Store + ": " + g.result(t, sys)
 		}
-		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", measure, strings.Join(results, "; "), g.bound(g.Must), g.bound(g.Aim))
+		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n",
+			measure, strings.Join(results, "; "), g.bound(g.Must), g.bound(g.Aim))
 	}
 	return b.String()
 }

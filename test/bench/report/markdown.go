@@ -13,8 +13,9 @@ import (
 )
 
 // Legend explains the tables.
-const Legend = `Figures are medians. In brackets is the ratio to the best peer in that column. Spread is the range of the
-first figure over the rounds, as a share of its median. CPU includes Redis; memory does not, unless named so.
+const Legend = `Figures are medians. In brackets is the ratio to the best peer in that column, or to a baseline.
+Spread is the range of the first figure over the rounds, as a share of its median.
+CPU includes Redis; memory does not, unless named so.
 The embedded store always syncs every write; Redis syncs each second, unless the title says otherwise.
 `
 
@@ -75,8 +76,15 @@ func (t Table) cell(row Row, metric Metric) string {
 		return ""
 	}
 	text := metric.format(median(values))
-	if best, hasPeer := t.bestPeer(metric); hasPeer && row.Role != system.Peer {
+	best, hasPeer := t.bestPeer(metric)
+	if hasPeer && row.Role != system.Peer {
 		text += " (" + ratio(median(values)/best) + ")"
+	}
+	for _, other := range t.Rows {
+		baseline := other.values(metric)
+		if other.System == system.BaselineTitle(row.System) && other.Began.Equal(row.Began) && baseline != nil {
+			text += " (" + ratio(median(values)/median(baseline)) + " baseline)"
+		}
 	}
 	return text
 }
@@ -84,7 +92,8 @@ func (t Table) cell(row Row, metric Metric) string {
 func (t Table) bestPeer(metric Metric) (best float64, found bool) {
 	var peers []float64
 	for _, row := range t.Rows {
-		if values := row.values(metric); row.Role == system.Peer && values != nil {
+		values := row.values(metric)
+		if row.Role == system.Peer && values != nil {
 			peers = append(peers, median(values))
 		}
 	}

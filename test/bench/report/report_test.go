@@ -42,6 +42,16 @@ func TestMediansAreComparedWithTheBestPeerOfEachColumn(t *testing.T) {
 		"| ours | 18,000/s (2.00×) | 50.0 µs (0.25×) | 3 | 100% |", "| fast | 9,020/s | 400 µs | 1 | 0% |")
 }
 
+func TestSluiceIsComparedWithABaselineOfTheSameRunOnly(t *testing.T) {
+	baseline := row(system.BaselineTitle("ours"), system.Baseline, 1, 40, 20_000)
+	table := Table{Rows: []Row{row("ours", system.Product, 1, 50, 19_000), baseline}}
+	wantText(t, table.Markdown(),
+		"| ours | 19,000/s (0.95× baseline) | 50.0 µs (1.25× baseline) |", "| ours, baseline | 20,000/s | 40.0 µs |")
+
+	table.Rows[0] = row("ours", system.Product, 2, 50, 19_000)
+	wantText(t, table.Markdown(), "| ours | 19,000/s | 50.0 µs |")
+}
+
 func TestAPartialRunKeepsSavedRowsAndMarksThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "results.json")
 	if err := firstRun().Save(path); err != nil {
@@ -57,7 +67,8 @@ func TestAPartialRunKeepsSavedRowsAndMarksThem(t *testing.T) {
 
 func TestRowsOfAnotherCountAreNotComparedWith(t *testing.T) {
 	merged := firstRun().Merge(Table{Name: "push", Count: 99, Rows: []Row{row("ours", system.Product, 2, 50, 1)}})
-	if rows := merged.Find("push").Rows; len(rows) != 1 {
+	rows := merged.Find("push").Rows
+	if len(rows) != 1 {
 		t.Fatalf("got %+v", rows)
 	}
 }

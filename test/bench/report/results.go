@@ -82,7 +82,8 @@ func (rs Results) Find(name string) Table {
 
 // Merge adds a run. Earlier rows stay for the systems that it left out, if they did the same work.
 func (rs Results) Merge(run Table) Results {
-	if earlier := rs.Find(run.Name); earlier.Count == run.Count && earlier.Depth == run.Depth {
+	earlier := rs.Find(run.Name)
+	if earlier.Count == run.Count && earlier.Depth == run.Depth {
 		rows := slices.Clone(earlier.Rows)
 		for _, row := range run.Rows {
 			rows = put(rows, row, func(r Row) string { return r.System })

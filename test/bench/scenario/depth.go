@@ -22,10 +22,11 @@ func fillReady(t *Trial, depth int) error {
 
 func fillScheduled(t *Trial, depth int) error {
 	const day, year = 24 * time.Hour, 365 * 24 * time.Hour
-	return fill(t, load.Flow{Count: depth, Connections: fillers, Size: 100, Keys: max(1, depth/10), Delay: func(i int) time.Duration {
+	delay := func(i int) time.Duration {
 		// A prime stride scatters the due times, so that they are not stored in order.
 		return day + (year-day)/time.Duration(depth)*time.Duration(i*7919%depth)
-	}})
+	}
+	return fill(t, load.Flow{Count: depth, Connections: fillers, Size: 100, Keys: max(1, depth/10), Delay: delay})
 }
 
 func fill(t *Trial, flows ...load.Flow) error {
@@ -43,7 +44,10 @@ func fill(t *Trial, flows ...load.Flow) error {
 
 // holdMain gives the main queue its target, and pauses it.
 func holdMain(t *Trial) error {
-	return errors.Join(t.configure(mainQueue, fields{"paused": true}), t.attach(mainQueue, load.AtOnce, concurrency, ""))
+	return errors.Join(
+		t.configure(mainQueue, fields{"paused": true}),
+		t.attach(mainQueue, load.AtOnce, concurrency, ""),
+	)
 }
 
 func backlog(t *Trial) error {
@@ -82,7 +86,8 @@ func search(t *Trial) error {
 				Messages []struct{} `json:"messages"`
 				Cursor   string     `json:"cursor"`
 			}
-			if err := t.call(http.MethodGet, "/queues/"+mainQueue+"/messages?"+query.Encode(), nil, &page); err != nil || len(page.Messages) > 0 {
+			err := t.call(http.MethodGet, "/queues/"+mainQueue+"/messages?"+query.Encode(), nil, &page)
+			if err != nil || len(page.Messages) > 0 {
 				return err
 			}
 			if page.Cursor == "" {

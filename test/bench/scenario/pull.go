@@ -27,7 +27,8 @@ func subscribe(t *Trial) error {
 	pull := t.client.Subscribe
 	if t.system.Role == system.Peer {
 		pull = func(_ context.Context, p load.Pull) error {
-			return t.call(http.MethodPost, "/queues/"+p.Queue+"/work", fields{"count": p.Count, "concurrency": p.Held}, nil)
+			work := fields{"count": p.Count, "concurrency": p.Held}
+			return t.call(http.MethodPost, "/queues/"+p.Queue+"/work", work, nil)
 		}
 	}
 	c, err := t.drain(inBatches, pull)
@@ -54,7 +55,8 @@ func (t *Trial) inThenOut(flow load.Flow, pull puller) (in, out cost, err error)
 		if err := t.instance.Quiesce(t.ctx); err != nil {
 			return err
 		}
-		if out, err = t.time(func() error { return pull(t.ctx, load.Pull{Queue: queue, Count: count, Held: concurrency}) }); err != nil {
+		out, err = t.time(func() error { return pull(t.ctx, load.Pull{Queue: queue, Count: count, Held: concurrency}) })
+		if err != nil {
 			return err
 		}
 		return t.awaitDepths(queue, func(d depths) bool { return d == depths{} })
@@ -63,7 +65,8 @@ func (t *Trial) inThenOut(flow load.Flow, pull puller) (in, out cost, err error)
 		err = pass(mainQueue, t.Count)
 	}
 	// A peer's own worker shows nothing to the ledger.
-	if sent, arrived := t.ledger.Totals(); err == nil && arrived > 0 {
+	sent, arrived := t.ledger.Totals()
+	if err == nil && arrived > 0 {
 		err = t.ledger.AwaitTotal(t.ctx, sent)
 	}
 	return in, out, err

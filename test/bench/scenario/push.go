@@ -31,7 +31,9 @@ type push struct {
 }
 
 func debounce(quiet, maxWait time.Duration) fields {
-	return fields{"debounce": fields{"quietMs": quiet.Milliseconds(), "maxWaitMs": maxWait.Milliseconds(), "keep": "all"}}
+	return fields{"debounce": fields{
+		"quietMs": quiet.Milliseconds(), "maxWaitMs": maxWait.Milliseconds(), "keep": "all",
+	}}
 }
 
 func (p push) run(t *Trial) error {

@@ -15,7 +15,8 @@ func TestSlotsThatRestAFifthOfTheTimeAreFourFifthsBusy(t *testing.T) {
 			trips = append(trips, load.Trip{Arrived: arrived, Answered: arrived + 40})
 		}
 	}
-	if share := busyShare(trips, 2); share < 0.799 || share > 0.801 {
+	share := busyShare(trips, 2)
+	if share < 0.799 || share > 0.801 {
 		t.Fatalf("got %v", share)
 	}
 }

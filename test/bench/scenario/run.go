@@ -21,8 +21,8 @@ type Runner struct {
 	Progress *log.Logger
 }
 
-// entrant is one system's way through a scenario.
-type entrant struct {
+// participant is one system's way through a scenario.
+type participant struct {
 	system system.System
 	row    report.Row
 	kept   *Trial // between rounds, if the scenario has a Fill
@@ -37,16 +37,16 @@ func (r Runner) Run(ctx context.Context, s Scenario) (report.Table, error) {
 	if s.Idle {
 		rounds = min(rounds, 1)
 	}
-	entrants := make([]*entrant, len(s.Systems))
+	participants := make([]*participant, len(s.Systems))
 	for i, sys := range s.Systems {
-		entrants[i] = &entrant{system: sys, row: report.Row{System: sys.Title, Role: sys.Role, Began: began}}
+		participants[i] = &participant{system: sys, row: report.Row{System: sys.Title, Role: sys.Role, Began: began}}
 	}
 	for round := range rounds {
-		first := round % len(entrants) // nobody always runs after the same system's leftovers
+		first := round % len(participants) // nobody always runs after the same system's leftovers
 		var together sync.WaitGroup
-		for _, e := range slices.Concat(entrants[first:], entrants[:first]) {
-			if e.err == nil {
-				together.Go(func() { r.turn(ctx, s, e, round+1, rounds) })
+		for _, p := range slices.Concat(participants[first:], participants[:first]) {
+			if p.err == nil {
+				together.Go(func() { r.turn(ctx, s, p, round+1, rounds) })
 			}
 			if !s.Idle {
 				together.Wait()
@@ -55,47 +55,49 @@ func (r Runner) Run(ctx context.Context, s Scenario) (report.Table, error) {
 		together.Wait()
 	}
 	var failures error
-	for _, e := range entrants {
-		if failures = errors.Join(failures, e.err); e.err == nil && rounds > 0 {
-			table.Rows = append(table.Rows, e.row)
+	for _, p := range participants {
+		failures = errors.Join(failures, p.err)
+		if p.err == nil && rounds > 0 {
+			table.Rows = append(table.Rows, p.row)
 		}
 	}
 	return table, failures
 }
 
-func (r Runner) turn(ctx context.Context, s Scenario, e *entrant, round, rounds int) {
+func (r Runner) turn(ctx context.Context, s Scenario, p *participant, round, rounds int) {
 	start := time.Now()
-	e.err = r.trial(ctx, s, e, round == rounds)
-	outcome := e.row.Latest()
-	if e.err != nil {
-		e.err, outcome = fmt.Errorf("%s on %s: %w", s.Name, e.system.Name, e.err), "failed"
+	p.err = r.trial(ctx, s, p, round == rounds)
+	outcome := p.row.Latest()
+	if p.err != nil {
+		p.err, outcome = fmt.Errorf("%s on %s: %w", s.Name, p.system.Name, p.err), "failed"
 	}
-	r.Progress.Printf("%s %d/%d %s (%.1f s): %s", s.Name, round, rounds, e.system.Name, time.Since(start).Seconds(), outcome)
+	r.Progress.Printf("%s %d/%d %s (%.1f s): %s",
+		s.Name, round, rounds, p.system.Name, time.Since(start).Seconds(), outcome)
 }
 
-func (r Runner) trial(ctx context.Context, s Scenario, e *entrant, last bool) (err error) {
-	t := e.kept
+func (r Runner) trial(ctx context.Context, s Scenario, p *participant, last bool) (err error) {
+	t := p.kept
 	if t == nil {
-		if t, err = r.start(ctx, s, e); err != nil {
+		if t, err = r.start(ctx, s, p); err != nil {
 			return err
 		}
 		if s.Fill != nil {
-			e.kept, err = t, s.Fill(t, s.Depth)
+			p.kept, err = t, s.Fill(t, s.Depth)
 		}
 	}
 	if err == nil {
 		err = s.Run(t)
 	}
 	if err != nil {
-		err = fmt.Errorf("%w\nits log ends:\n%s", err, t.instance.LastWords())
+		err = fmt.Errorf("%w\nits log ends:\n%s", err, t.instance.LogTail())
 	}
-	if err != nil || last || e.kept == nil {
+	if err != nil || last || p.kept == nil {
 		return errors.Join(err, t.close())
 	}
 	return nil
 }
 
-func (r Runner) start(ctx context.Context, s Scenario, e *entrant) (*Trial, error) {
+func (r Runner) start(ctx context.Context, s Scenario, p *participant) (*Trial, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -103,7 +105,7 @@ func (r Runner) start(ctx context.Context, s Scenario, e *entrant) (*Trial, erro
 	if s.Synced {
 		appendfsync = "always"
 	}
-	instance, err := e.system.Start(r.Programs, appendfsync)
+	instance, err := p.system.Start(r.Programs, appendfsync)
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +115,9 @@ func (r Runner) start(ctx context.Context, s Scenario, e *entrant) (*Trial, erro
 		return nil, errors.Join(err, instance.Close())
 	}
 	return &Trial{
-		Count: s.Count, ctx: ctx, system: e.system, instance: instance, ledger: ledger, receiver: receiver, record: e.row.Record,
+		Count: s.Count, ctx: ctx, system: p.system, instance: instance,
+		ledger: ledger, receiver: receiver, record: p.row.Record,
 		client:  load.Client{Addr: instance.Addr, RSMQAddr: instance.RSMQAddr, Token: instance.Token, Ledger: ledger},
-		another: func() (*Trial, error) { return r.start(ctx, s, e) },
+		another: func() (*Trial, error) { return r.start(ctx, s, p) },
 	}, nil
 }

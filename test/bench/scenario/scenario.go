@@ -37,17 +37,44 @@ var (
 // All is sized so that five rounds of everything take about half an hour on two cores.
 var All = []Scenario{
 	{Name: "push", Title: "End to end, syncing each second", Systems: withRelay, Count: 40_000, Run: push{}.run},
-	{Name: "push-synced", Title: "End to end, syncing every write", Systems: stores, Count: 40_000, Synced: true, Run: push{}.run},
+	{
+		Name: "push-synced", Title: "End to end, syncing every write",
+		Systems: stores, Count: 40_000, Synced: true, Run: push{}.run,
+	},
 	{Name: "latency", Title: "Publish to receipt at 200 a second", Systems: withRelay, Count: 500, Run: latency},
-	{Name: "latency-synced", Title: "Publish to receipt at 200 a second, syncing every write", Systems: stores, Count: 500, Synced: true, Run: latency},
+	{
+		Name: "latency-synced", Title: "Publish to receipt at 200 a second, syncing every write",
+		Systems: stores, Count: 500, Synced: true, Run: latency,
+	},
 	{Name: "slots", Title: "A 50 ms receiver under a cap of 200", Systems: stores, Count: 6_000, Run: slots},
-	{Name: "publish", Title: "Publishing one at a time", Systems: stores, Count: 10_000, Run: publishAlone(load.Flow{})},
-	{Name: "batch", Title: "Publishing in batches of 100", Systems: redisOnly, Count: 20_000, Run: publishAlone(inBatches)},
-	{Name: "batch-synced", Title: "Publishing in batches of 100, syncing every write", Systems: withBullMQ, Count: 20_000, Synced: true, Run: publishAlone(inBatches)},
-	{Name: "source", Title: "End to end from a source that verifies GitHub's signature", Systems: stores, Count: 10_000, Run: source},
-	{Name: "consume", Title: "REST consume and ack, one at a time on 64 connections", Systems: withRSMQ, Count: 8_000, Run: consume},
-	{Name: "socket", Title: "WebSocket consume and ack, 64 at a time, with the client's CPU", Systems: redisOnly, Count: 15_000, Run: subscribe},
-	{Name: "socket-synced", Title: "WebSocket consume and ack, syncing every write", Systems: withBullMQ, Count: 15_000, Synced: true, Run: subscribe},
+	{
+		Name: "publish", Title: "Publishing one at a time",
+		Systems: stores, Count: 10_000, Run: publishAlone(load.Flow{}),
+	},
+	{
+		Name: "batch", Title: "Publishing in batches of 100",
+		Systems: redisOnly, Count: 20_000, Run: publishAlone(inBatches),
+	},
+	{
+		Name: "batch-synced", Title: "Publishing in batches of 100, syncing every write",
+		Systems: withBullMQ, Count: 20_000, Synced: true, Run: publishAlone(inBatches),
+	},
+	{
+		Name: "source", Title: "End to end from a source that verifies GitHub's signature",
+		Systems: stores, Count: 10_000, Run: source,
+	},
+	{
+		Name: "consume", Title: "REST consume and ack, one at a time on 64 connections",
+		Systems: withRSMQ, Count: 8_000, Run: consume,
+	},
+	{
+		Name: "socket", Title: "WebSocket consume and ack, 64 at a time, with the client's CPU",
+		Systems: redisOnly, Count: 15_000, Run: subscribe,
+	},
+	{
+		Name: "socket-synced", Title: "WebSocket consume and ack, syncing every write",
+		Systems: withBullMQ, Count: 15_000, Synced: true, Run: subscribe,
+	},
 	{Name: "rest-rsmq", Title: "rest-rsmq's routes, on 64 connections", Systems: withRSMQ, Count: 8_000, Run: restRSMQ},
 	{Name: "backup", Title: "Export to a file, and restore from it", Systems: withBullMQ, Count: 20_000, Run: backup},
 	{
@@ -59,18 +86,36 @@ var All = []Scenario{
 		Fill: fillScheduled, Depth: 1_000_000, Run: scheduled,
 	},
 	{Name: "queues", Title: "Spread over 1,000 queues", Systems: sluice, Count: 5_000, Run: manyQueues},
-	{Name: "idle", Title: "1,000 idle queues with targets, for 30 s", Systems: sluice, Count: 1_000, Idle: true, Run: idle},
+	{
+		Name: "idle", Title: "1,000 idle queues with targets, for 30 s",
+		Systems: sluice, Count: 1_000, Idle: true, Run: idle,
+	},
 	{Name: "replay", Title: "Replaying dead messages with one call", Systems: sluice, Count: 10_000, Run: replay},
-	{Name: "size-100b", Title: "Payloads of 100 B", Systems: stores, Count: 10_000, Run: push{flow: load.Flow{Size: 100}}.run},
-	{Name: "size-64k", Title: "Payloads of 64 KiB", Systems: stores, Count: 600, Run: push{flow: load.Flow{Size: 64 << 10}}.run},
+	{
+		Name: "size-100b", Title: "Payloads of 100 B",
+		Systems: stores, Count: 10_000, Run: push{flow: load.Flow{Size: 100}}.run,
+	},
+	{
+		Name: "size-64k", Title: "Payloads of 64 KiB",
+		Systems: stores, Count: 600, Run: push{flow: load.Flow{Size: 64 << 10}}.run,
+	},
 	{
 		Name: "size-1m", Title: "Payloads of 1 MiB, from 8 connections", Systems: stores, Count: 48,
 		Run: push{flow: load.Flow{Size: 1 << 20, Connections: 8}}.run,
 	},
-	{Name: "ack-immediately", Title: `ack: "immediately"`, Systems: sluice, Count: 10_000, Run: push{ack: "immediately"}.run},
+	{
+		Name: "ack-immediately", Title: `ack: "immediately"`,
+		Systems: sluice, Count: 10_000, Run: push{ack: "immediately"}.run,
+	},
 	{Name: "ack-finished", Title: `ack: "finished"`, Systems: sluice, Count: 10_000, Run: push{ack: "finished"}.run},
-	{Name: "ack-later", Title: `ack: "later", through the lease URL`, Systems: sluice, Count: 10_000, Run: push{ack: "later"}.run},
-	{Name: "keyed", Title: "In order within 1,000 keys", Systems: sluice, Count: 10_000, Run: push{flow: load.Flow{Keys: 1_000}}.run},
+	{
+		Name: "ack-later", Title: `ack: "later", through the lease URL`,
+		Systems: sluice, Count: 10_000, Run: push{ack: "later"}.run,
+	},
+	{
+		Name: "keyed", Title: "In order within 1,000 keys",
+		Systems: sluice, Count: 10_000, Run: push{flow: load.Flow{Keys: 1_000}}.run,
+	},
 	{
 		Name: "debounced", Title: "100 keys, debounced for 20 to 50 ms", Systems: sluice, Count: 10_000,
 		Run: push{flow: load.Flow{Keys: 100}, settings: debounce(20*time.Millisecond, 50*time.Millisecond)}.run,

@@ -70,7 +70,8 @@ func (t *Trial) callAt(addr, method, path string, body fields, answer any) error
 		return err
 	}
 	defer resp.Body.Close()
-	switch text, err = io.ReadAll(resp.Body); {
+	text, err = io.ReadAll(resp.Body)
+	switch {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return fmt.Errorf("%s %s: %s: %.300s", method, path, resp.Status, text)
 	case err != nil || answer == nil:
@@ -103,7 +104,8 @@ type depths struct {
 func (t *Trial) awaitDepths(queue string, right func(depths) bool) error {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		var d depths
-		if err := t.call(http.MethodGet, "/queues/"+queue, nil, &d); err != nil || right(d) {
+		err := t.call(http.MethodGet, "/queues/"+queue, nil, &d)
+		if err != nil || right(d) {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -147,7 +149,9 @@ func (t *Trial) time(work func() error) (cost, error) {
 	}
 	wall := time.Since(start)
 	after, err := t.instance.Usage()
-	return cost{wall: wall, cpu: after.CPU - before.CPU, clientCPU: after.ClientCPU - before.ClientCPU, after: after}, err
+	return cost{
+		wall: wall, cpu: after.CPU - before.CPU, clientCPU: after.ClientCPU - before.ClientCPU, after: after,
+	}, err
 }
 
 func (c cost) rate(count int) float64 { return float64(count) / c.wall.Seconds() }

@@ -19,9 +19,10 @@ import (
 type Role string
 
 const (
-	Product Role = "product"
-	Peer    Role = "peer"  // ratios are to the best of these
-	Limit   Role = "limit" // does less than the job, to show what HTTP alone costs
+	Product  Role = "product"
+	Baseline Role = "baseline" // another build of Sluice
+	Peer     Role = "peer"     // ratios are to the best of these
+	Limit    Role = "limit"    // does less than the job, to show what HTTP alone costs
 )
 
 // System is one way of doing the job. All serve the same routes, and take
@@ -36,23 +37,51 @@ type System struct {
 }
 
 var (
-	SluiceRedis    = System{Name: "sluice-redis", Title: "Sluice on Redis", Store: "Redis", Role: Product, redis: true, command: gateway}
-	SluiceEmbedded = System{Name: "sluice-embedded", Title: "Sluice, embedded", Store: "embedded", Role: Product, command: gateway}
-	BullMQ         = System{Name: "bullmq", Title: "Fastify + BullMQ + undici", Role: Peer, JIT: true, redis: true, command: node("bullmq.ts")}
-	RSMQ           = System{Name: "rsmq", Title: "Fastify + RSMQ + undici", Role: Peer, JIT: true, redis: true, command: node("rsmq.ts")}
-	Asynq          = System{Name: "asynq", Title: "Fiber + asynq + net/http", Role: Peer, redis: true, command: fiber("asynq")}
-	Relay          = System{Name: "relay", Title: "Relay that stores nothing", Role: Limit, command: fiber("relay")}
+	SluiceRedis = System{
+		Name: "sluice-redis", Title: "Sluice on Redis", Store: "Redis",
+		Role: Product, redis: true, command: gateway,
+	}
+	SluiceEmbedded = System{
+		Name: "sluice-embedded", Title: "Sluice, embedded", Store: "embedded",
+		Role: Product, command: gateway,
+	}
+	BullMQ = System{
+		Name: "bullmq", Title: "Fastify + BullMQ + undici",
+		Role: Peer, JIT: true, redis: true, command: node("bullmq.ts"),
+	}
+	RSMQ = System{
+		Name: "rsmq", Title: "Fastify + RSMQ + undici",
+		Role: Peer, JIT: true, redis: true, command: node("rsmq.ts"),
+	}
+	Asynq = System{
+		Name: "asynq", Title: "Fiber + asynq + net/http",
+		Role: Peer, redis: true, command: fiber("asynq"),
+	}
+	Relay = System{Name: "relay", Title: "Relay that stores nothing", Role: Limit, command: fiber("relay")}
 
 	All = []System{SluiceRedis, SluiceEmbedded, BullMQ, RSMQ, Asynq, Relay}
 )
 
+// AsBaseline is the same set-up of Sluice, run from [Programs.Baseline].
+func (s System) AsBaseline() System {
+	s.Name += "-baseline"
+	s.Title = BaselineTitle(s.Title)
+	s.Role = Baseline
+	s.command = func(p Programs) []string { return []string{p.Baseline} }
+	return s
+}
+
+// BaselineTitle is the title of the system with which one of this title is compared.
+func BaselineTitle(title string) string { return title + ", baseline" }
+
 // Programs says where the systems are. Its tags make it a group of flags.
 type Programs struct {
 	Gateway   string   `type:"path" default:"bin/gateway" help:"The Sluice binary to measure."`
+	Baseline  string   `type:"existingfile" placeholder:"PATH" help:"Another Sluice binary to compare it with."`
 	Fiber     string   `type:"path" default:"bin/bench/fiber" help:"The binary built from peers/fiber."`
-	NodePeers string   `type:"path" default:"test/bench/peers/node" help:"The Node peers, with their packages installed."`
+	NodePeers string   `type:"path" default:"test/bench/peers/node" help:"The Node peers and their packages."`
 	Env       []string `sep:"none" placeholder:"NAME=VALUE" help:"A variable for the systems, which inherit none."`
-	Scratch   string   `type:"path" default:"bin/bench" help:"Where the stores keep their files. On tmpfs a sync costs nothing."`
+	Scratch   string   `type:"path" default:"bin/bench" help:"For the stores' files. On tmpfs a sync costs nothing."`
 }
 
 func gateway(p Programs) []string { return []string{p.Gateway} }
@@ -100,7 +129,7 @@ func (in *Instance) start(s System, programs Programs, appendfsync string) error
 	in.Addr = fmt.Sprint("127.0.0.1:", port)
 	env := []string{fmt.Sprint("API_PORT=", port), "API_TOKEN=" + in.Token, "DATA_DIR=" + in.dir, "NODE_ENV=production"}
 	in.RSMQAddr = in.Addr
-	if s.Role == Product {
+	if s.Role == Product || s.Role == Baseline {
 		if port, err = child.FreePort(); err != nil {
 			return err
 		}
@@ -136,8 +165,8 @@ func (in *Instance) Command(ctx context.Context, args ...string) (time.Duration,
 // Path names a file that is deleted with the store.
 func (in *Instance) Path(name string) string { return filepath.Join(in.dir, name) }
 
-// LastWords is the end of the system's log, to explain a failed run.
-func (in *Instance) LastWords() string {
+// LogTail is the end of the system's log, to explain a failed run.
+func (in *Instance) LogTail() string {
 	log := in.service.Output()
 	return log[max(0, len(log)-2000):]
 }

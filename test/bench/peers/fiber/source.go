@@ -39,7 +39,8 @@ func serveSource(app *fiber.App, d dispatcher) {
 		}
 		mac := hmac.New(sha256.New, []byte(s.Verify.Secret))
 		mac.Write(c.BodyRaw())
-		if !hmac.Equal(c.Request().Header.Peek("X-Hub-Signature-256"), hex.AppendEncode([]byte("sha256="), mac.Sum(nil))) {
+		want := hex.AppendEncode([]byte("sha256="), mac.Sum(nil))
+		if !hmac.Equal(c.Request().Header.Peek("X-Hub-Signature-256"), want) {
 			return fiber.ErrUnauthorized
 		}
 		m := message{ID: strings.Clone(c.Get("X-GitHub-Delivery")), Data: bytes.Clone(c.BodyRaw())}
