@@ -21,13 +21,10 @@ type fault struct {
 	inject  func(*trial)
 }
 
-const (
-	afterOutage = 5 * time.Second
-	// The leases of a dead gateway keep their slots until they run out.
-	afterDeath = 15*time.Second + afterOutage
-	// A lease lasts 10 s from its last renewal.
-	longerThanALease = 12 * time.Second
-)
+const afterOutage = 5 * time.Second
+
+// afterDeath is longer, as the leases of a dead gateway keep their slots until they expire.
+func afterDeath() time.Duration { return *leaseLength*3/2 + afterOutage }
 
 func (r *trial) anyGateway() int { return r.random.IntN(len(r.gateways)) }
 
@@ -35,37 +32,41 @@ func (r *trial) freeze(i int, length time.Duration) {
 	gateway := r.gateways[i]
 	r.frozen.Store(gateway)
 	gateway.Signal(syscall.SIGSTOP)
-	thaw := time.After(length)
-	if length >= longerThanALease && len(r.gateways) > 1 {
+	over := time.After(length)
+	if length > *leaseLength && len(r.gateways) > 1 {
 		time.Sleep(time.Second) // a signal takes a moment to stop every thread
-		r.excuseLeases(i)
+		r.markLeasesStale(i)
 	}
-	<-thaw
+	<-over
 	gateway.Signal(syscall.SIGCONT)
 	r.frozen.Store(nil)
 }
 
-// excuseLeases asks another gateway which leases stand while one is frozen. Only those can
-// be in its hands: each was granted before the freeze, and has not yet run out.
-func (r *trial) excuseLeases(frozen int) {
-	witness := r.gateways[(frozen+1)%len(r.gateways)]
-	for _, lane := range lanes {
-		for serial, m := range r.list(witness, lane, "unacked") {
-			r.ledger.excuse(lease{serial, m.DeliveryCount, frozen})
+// markLeasesStale asks another gateway which leases stand while one is frozen. Only those can
+// be the frozen one's: each was granted before the freeze, and has not yet expired.
+func (r *trial) markLeasesStale(frozen int) {
+	other := r.gateways[(frozen+1)%len(r.gateways)]
+	for _, w := range workloads {
+		for serial, m := range r.list(other, w, "unacked") {
+			r.ledger.markStale(lease{serial, m.DeliveryCount, frozen})
 		}
 	}
 }
 
-var gatewayFaults = []fault{
-	{"a gateway is killed", 2, afterDeath, func(r *trial) { r.gateways[r.anyGateway()].Restart() }},
-	{"a gateway is frozen for 1 s", 4, afterOutage, func(r *trial) { r.freeze(r.anyGateway(), time.Second) }},
-	{"a gateway is frozen for 12 s", 0, afterOutage, func(r *trial) { r.freeze(r.anyGateway(), longerThanALease) }},
-	{"each gateway is restarted in turn", 6, afterOutage, func(r *trial) {
-		for _, gateway := range r.gateways {
-			gateway.Stop()
-			gateway.Restart()
-		}
-	}},
+func gatewayFaults() []fault {
+	return []fault{
+		{"a gateway is killed", 2, afterDeath(), func(r *trial) { r.gateways[r.anyGateway()].Restart() }},
+		{"a gateway is frozen for 1 s", 4, afterOutage, func(r *trial) { r.freeze(r.anyGateway(), time.Second) }},
+		{"a gateway is frozen for longer than a lease", 0, afterOutage, func(r *trial) {
+			r.freeze(r.anyGateway(), *leaseLength+2*time.Second)
+		}},
+		{"each gateway is restarted in turn", 6, afterOutage, func(r *trial) {
+			for _, gateway := range r.gateways {
+				gateway.Stop()
+				gateway.Restart()
+			}
+		}},
+	}
 }
 
 var redisFaults = []fault{
@@ -82,7 +83,7 @@ var redisFaults = []fault{
 	{"SCRIPT FLUSH", 10, afterOutage, func(r *trial) { r.redis.Do("script", "flush") }},
 	{"replies are lost after their scripts ran", 12, afterOutage, func(r *trial) {
 		r.network.LoseReplies(1 + r.random.IntN(8))
-		r.soon("the replies to be lost", func() bool { return r.network.RepliesToLose() == 0 })
+		r.await("the replies to be lost", func() bool { return r.network.RepliesToLose() == 0 })
 	}},
 	{"every connection stalls in silence", 5, afterOutage, func(r *trial) { r.network.Stall() }},
 	{"Redis is read-only", 5, afterOutage, func(r *trial) {
@@ -100,7 +101,7 @@ var redisFaults = []fault{
 // wantFull checks that the store refuses messages, and goes on delivering those that it has.
 func (r *trial) wantFull() {
 	r.wantOutage()
-	r.soon("the backlog to be delivered", func() bool { return r.ledger.progressOf(lanes[0]).backlog == 0 })
+	r.await("the backlog to be delivered", func() bool { return r.ledger.progressOf(plainQueue).backlog == 0 })
 }
 
 var embeddedFaults = []fault{
@@ -110,19 +111,19 @@ var embeddedFaults = []fault{
 }
 
 var fullDisk = fault{"the disk fills up", 8, afterOutage, func(r *trial) {
-	ballast, err := os.Create(filepath.Join(r.dataDir, "ballast"))
+	filler, err := os.Create(filepath.Join(r.dataDir, "filler"))
 	must(r, err)
 	var size int64
 	for err == nil {
 		var n int
-		n, err = ballast.Write(megabyte())
+		n, err = filler.Write(megabyte())
 		size += int64(n)
 	}
 	// For a moment not a byte was free. Now there is room to drain, and no more.
-	must(r, ballast.Truncate(size-16<<20))
+	must(r, filler.Truncate(size-16<<20))
 	r.wantFull()
-	must(r, ballast.Close())
-	must(r, os.Remove(ballast.Name()))
+	must(r, filler.Close())
+	must(r, os.Remove(filler.Name()))
 }}
 
 var sentinelFaults = []fault{
@@ -134,26 +135,28 @@ var sentinelFaults = []fault{
 	}},
 }
 
-func (r *trial) replaceMaster(strike func(*redistest.Server)) {
+func (r *trial) replaceMaster(stop func(*redistest.Server)) {
 	old := r.sentinel.Master()
-	strike(old)
+	stop(old)
 	r.sentinel.AwaitSuccessor(old)
 	r.afterwards = func() { r.sentinel.Rejoin(old) }
 }
 
-// slotKey is a key in the slot of a lane's queue.
-func slotKey(lane *lane) string { return fmt.Sprintf("{q:%s}", lane.queue) }
+// anySlotKey is a key in the Cluster slot of one of the queues.
+func (r *trial) anySlotKey() string {
+	return fmt.Sprintf("{q:%s}", workloads[r.random.IntN(len(workloads))].queue)
+}
 
 var clusterFaults = []fault{
 	{"a queue's slot moves to another master", 4, afterOutage, func(r *trial) {
-		migration := r.cluster.BeginMigration(slotKey(lanes[r.random.IntN(len(lanes))]))
+		migration := r.cluster.BeginMigration(r.anySlotKey())
 		for migration.Move(2) > 0 {
 			time.Sleep(50 * time.Millisecond)
 		}
 		migration.Finish()
 	}},
 	{"a master is killed, and the Cluster promotes its replica", 1, afterOutage, func(r *trial) {
-		key := slotKey(lanes[r.random.IntN(len(lanes))])
+		key := r.anySlotKey()
 		old := r.cluster.MasterOf(key)
 		r.cluster.SetNodeTimeout(2 * time.Second)
 		old.Kill()
@@ -161,7 +164,9 @@ var clusterFaults = []fault{
 		r.cluster.SetNodeTimeout(15 * time.Second)
 		// Until the old master is back as its replica, the new one has none, and accepts nothing.
 		old.Restart()
-		r.soon("the old master to follow", func() bool { return strings.Contains(old.Do("info").String(), "master_link_status:up") })
+		r.await("the old master to follow", func() bool {
+			return strings.Contains(old.Do("info").String(), "master_link_status:up")
+		})
 		r.cluster.MasterOf(key).AwaitReplicas(1, key)
 	}},
 }

@@ -27,7 +27,8 @@ func TestAFullStoreRefusesMessagesUntilDeliveryHasFreedIt(t *testing.T) {
 			gateway, receiver := rig.Start(t, rig.Embedded, store(t)...), rig.NewReceiver(t, rig.Accept)
 			gateway.Put("/queues/orders/targets/shop", rig.JSON{"url": receiver.URL, "concurrency": 8, "paused": true})
 			publish := func(i int) rig.Reply {
-				return gateway.Do(http.MethodPost, "/queues/orders/messages", rig.JSON{"id": fmt.Sprint(i), "data": strings.Repeat("x", 50_000)})
+				message := rig.JSON{"id": fmt.Sprint(i), "data": strings.Repeat("x", 50_000)}
+				return gateway.Do(http.MethodPost, "/queues/orders/messages", message)
 			}
 
 			accepted := 0
@@ -35,12 +36,14 @@ func TestAFullStoreRefusesMessagesUntilDeliveryHasFreedIt(t *testing.T) {
 			for ; reply.OK() && accepted < 1000; reply = publish(accepted) {
 				accepted++
 			}
-			if reply.Status != http.StatusServiceUnavailable || !strings.Contains(string(reply.Body), "store is full") || accepted < 100 {
+			full := reply.Status == http.StatusServiceUnavailable && strings.Contains(string(reply.Body), "store is full")
+			if !full || accepted < 100 {
 				t.Fatalf("after %d messages came %s, want 503 because the store is full", accepted, reply)
 			}
 
 			gateway.Patch("/queues/orders/targets/shop", rig.JSON{"paused": false})
-			if q := gateway.AwaitDrained("orders"); q.Acked != accepted || len(receiver.Pushes()) != accepted {
+			q := gateway.AwaitDrained("orders")
+			if q.Acked != accepted || len(receiver.Pushes()) != accepted {
 				t.Fatalf("%d messages ended as %+v, after %d pushes", accepted, q, len(receiver.Pushes()))
 			}
 			// The history may have taken the room, and gives way at the first refusal.

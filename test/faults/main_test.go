@@ -17,8 +17,12 @@ import (
 var (
 	messageCount = flag.Int("messages", 3000, "how many messages must be accepted, at least")
 	faultCount   = flag.Int("faults", -1, "how many faults to inject; by default each kind once")
+	only         = flag.String("only", "", "inject only the faults whose names have this text")
 	seed         = flag.Uint64("seed", 1, "decides the order of the faults, and whom they strike")
-	slack        = flag.Duration("slack", 40*time.Second, "how much later than promised delivery may resume, for a busy machine")
+	slack        = flag.Duration("slack", 40*time.Second, "how much later than promised delivery may resume")
+	burstSize    = flag.Int("burst", 20, "how many batches of 1,000 messages a burst sends at once")
+	// The short round has a short lease, but longer than other tests', since it overloads its gateways.
+	leaseLength = flag.Duration("lease", 6*time.Second, "the length of every lease")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -29,9 +33,11 @@ var syncAlways = []string{"--appendfsync", "always"}
 // setUps start a store and its gateways, and give the faults that apply to them.
 var setUps = map[string]func(*trial) []fault{
 	"embedded": func(r *trial) []fault {
-		faults := slices.Concat(gatewayFaults, receiverFaults, embeddedFaults)
-		if r.dataDir = r.TempDir(); runtime.GOOS == "linux" {
-			r.dataDir, faults = smallDisk(r.T, 256<<20), append(faults, fullDisk)
+		faults := slices.Concat(faultsOfBothStores(), embeddedFaults)
+		r.dataDir = r.TempDir()
+		if runtime.GOOS == "linux" {
+			r.dataDir = smallDisk(r.T, 256<<20)
+			faults = append(faults, fullDisk)
 		}
 		r.startGateways(1, rig.Embedded, "DATA_DIR="+r.dataDir)
 		return faults
@@ -40,7 +46,7 @@ var setUps = map[string]func(*trial) []fault{
 		r.redis = redistest.Start(r, syncAlways...)
 		r.network = redistest.StartProxy(r, r.redis)
 		r.startGateways(3, redisAt(r.network.URL))
-		return slices.Concat(gatewayFaults, receiverFaults, redisFaults)
+		return slices.Concat(faultsOfBothStores(), redisFaults)
 	},
 	"sentinel": func(r *trial) []fault {
 		r.sentinel = redistest.StartSentinel(r)
@@ -52,6 +58,10 @@ var setUps = map[string]func(*trial) []fault{
 		r.startGateways(2, redisAt(r.cluster.URL))
 		return clusterFaults
 	},
+}
+
+func faultsOfBothStores() []fault {
+	return slices.Concat(gatewayFaults(), receiverFaults())
 }
 
 // redisAt is a server of the test's own, so the default prefix will do.
@@ -66,12 +76,12 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 			t.Parallel()
 			r := newTrial(t)
 			r.run(setUp(r))
-			verdict := r.ledger.check(r.visible())
-			for kind, breach := range verdict.breaches {
-				t.Errorf("%s, %d times; the first: %s", kind, breach.count, breach.first)
+			summary := r.ledger.check(r.remaining())
+			for kind, violation := range summary.violations {
+				t.Errorf("%s, %d times; the first: %s", kind, violation.count, violation.first)
 			}
 			if testing.Verbose() || t.Failed() {
-				fmt.Print(r.report(name, verdict))
+				fmt.Print(r.report(name, summary))
 			}
 		})
 	}

@@ -14,14 +14,14 @@ import (
 )
 
 // Each bug is one edit to a script, and breaks a different promise.
-var plantedBugs = []struct{ script, sound, broken, breach string }{
+var plantedBugs = []struct{ script, sound, broken, violation string }{
 	{"fail.lua", "spend(m, now + o[OP_RETRY_IN], reasonOf(o))", "withdraw(m)", lost},
-	{"lease.lua", "c.cap or hand.cap", "c.cap + 1", overCap},
+	{"lease.lua", "c.cap or hand.cap", "(c.cap or hand.cap) + 1", overCap},
 	{"parts/line.lua", "line.followers(key, 1)[1]", "table.remove(line.followers(key, 2))", outOfOrder},
 }
 
 // The suite runs itself, on a gateway that is built with the edited scripts laid over the real ones.
-// It has no faults and no traffic: filling the lanes must expose every bug, whatever the timing.
+// It has no faults and no traffic: filling the queues must expose every bug, whatever the timing.
 func TestTheCheckerFailsABuildWithPlantedBugs(t *testing.T) {
 	t.Parallel()
 	dir, replacements := t.TempDir(), map[string]string{}
@@ -33,20 +33,22 @@ func TestTheCheckerFailsABuildWithPlantedBugs(t *testing.T) {
 			t.Fatalf("%s no longer has %q just once; plant the bug anew", bug.script, bug.sound)
 		}
 		replacements[path] = filepath.Join(dir, filepath.Base(path))
-		must(t, os.WriteFile(replacements[path], []byte(strings.Replace(string(source), bug.sound, bug.broken, 1)), 0o600))
+		edited := strings.Replace(string(source), bug.sound, bug.broken, 1)
+		must(t, os.WriteFile(replacements[path], []byte(edited), 0o600))
 	}
 	overlay, err := json.Marshal(rig.JSON{"Replace": replacements})
 	must(t, err)
 	overlayPath := filepath.Join(dir, "overlay.json")
 	must(t, os.WriteFile(overlayPath, overlay, 0o600))
 
-	suite := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestThePromisesHoldThroughFaults$/^redis$", "-faults=0", "-messages=0")
+	suite := exec.CommandContext(t.Context(), os.Args[0],
+		"-test.run=^TestThePromisesHoldThroughFaults$/^redis$", "-faults=0", "-messages=0")
 	suite.Env = append(os.Environ(), "GOFLAGS=-overlay="+overlayPath+" "+os.Getenv("GOFLAGS"))
 	output, err := suite.CombinedOutput()
 	var missed []string
 	for _, bug := range plantedBugs {
-		if err == nil || !strings.Contains(string(output), bug.breach) {
-			missed = append(missed, fmt.Sprintf("%s (%s)", bug.breach, bug.script))
+		if err == nil || !strings.Contains(string(output), bug.violation) {
+			missed = append(missed, fmt.Sprintf("%s (%s)", bug.violation, bug.script))
 		}
 	}
 	if missed != nil {

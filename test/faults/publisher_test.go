@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,25 +15,30 @@ import (
 )
 
 const (
-	publishersPerLane = 2
-	trickle           = 100 * time.Millisecond
+	publishersPerQueue = 2
+	// slowPace is the time between a publisher's messages when it has no quota to reach.
+	slowPace = 100 * time.Millisecond
+	aDayMs   = 24 * 3600 * 1000
 )
 
-// A fate is what is meant to become of a message.
-type fate int
+// fillerPrefix begins the id of a message that only makes work for the store, and is never due.
+const fillerPrefix = "filler-"
+
+// A messageKind says what is meant to become of a message.
+type messageKind int
 
 const (
-	ordinary fate = iota
-	flaky         // its first attempt fails
-	slow          // its push takes a while, so that others could overtake it
-	rejected      // the receiver declares it dead
-	parked        // it is not due until the run is long over
+	ordinary  messageKind = iota
+	flaky                 // its first attempt fails
+	slow                  // its delivery takes a while, so that others could overtake it
+	rejected              // its consumer declares it dead
+	postponed             // it is not due until the run is long over
 )
 
-func fateOf(serial int) fate {
+func kindOf(serial int) messageKind {
 	switch {
 	case serial%503 == 502:
-		return parked
+		return postponed
 	case serial%499 == 498:
 		return rejected
 	case serial%101 == 100:
@@ -49,60 +55,62 @@ func dataOf(serial int) string {
 }
 
 // publish sends one batch after another, so that the order within its own keys is known.
-// It keeps a small backlog up to the quota, and otherwise a trickle, for faults to strike.
-func (r *trial) publish(ctx context.Context, lane *lane, publisher int) {
+// It keeps a small backlog up to the quota, and otherwise sends a few messages, for faults to strike.
+func (r *trial) publish(ctx context.Context, w *workload, publisher int) {
 	random := rand.New(rand.NewPCG(*seed, uint64(publisher)))
 	var last time.Time
 	refused := false
 	for ctx.Err() == nil {
-		gateway := r.gateways[random.IntN(len(r.gateways))]
-		if r.frozen.Load() == gateway && len(r.gateways) > 1 {
-			continue // as a load balancer would
-		}
 		_, accepted := r.ledger.totals()
-		size := lane.batch
-		if refused || accepted >= int(r.quota.Load()) || r.ledger.progressOf(lane).backlog > 5*lane.batch {
-			if size = 1; time.Since(last) < trickle {
-				time.Sleep(trickle / 20)
+		size := w.batch
+		if refused || accepted >= int(r.quota.Load()) || r.ledger.progressOf(w).backlog > 5*w.batch {
+			if time.Since(last) < slowPace {
+				time.Sleep(slowPace / 20)
 				continue
 			}
+			size = 1
 		}
 		keys := make([]string, size)
 		for i := range keys {
-			if lane.keys > 0 {
-				keys[i] = fmt.Sprint(lane.queue, "-", publisher, "-", random.IntN(lane.keys))
+			if w.keys > 0 {
+				keys[i] = fmt.Sprint(w.queue, "-", publisher, "-", random.IntN(w.keys))
 			}
 		}
 		last = time.Now()
-		refused = !r.publishBatch(gateway, lane, keys)
+		refused = !r.publishBatch(r.balance(), w, keys)
 	}
 }
 
-// publishBatch never repeats a message, so every duplicate in the ledger is Sluice's own.
-func (r *trial) publishBatch(gateway *rig.Gateway, lane *lane, keys []string) (accepted bool) {
-	first := r.ledger.send(lane, keys)
+func anyOf[T any](choices ...T) T { return choices[rand.IntN(len(choices))] }
+
+// publishBatch sends a new message for each key, and then any filler, which the ledger does not follow.
+// It never repeats a message, so every duplicate in the ledger is Sluice's own.
+func (r *trial) publishBatch(gateway *rig.Gateway, w *workload, keys []string, filler ...string) (accepted bool) {
+	first := r.ledger.send(w, keys)
 	messages := make([]string, len(keys))
 	for i, key := range keys {
-		delayMs := 0
-		if fateOf(first+i) == parked {
-			delayMs = 24 * 3600 * 1000
+		serial, delayMs := first+i, 0
+		if kindOf(serial) == postponed {
+			delayMs = aDayMs
 		}
-		messages[i] = fmt.Sprintf(`{"id":"%d","key":%q,"delayMs":%d,"data":%s}`, first+i, key, delayMs, dataOf(first+i))
+		messages[i] = fmt.Sprintf(`{"id":"%d","key":%q,"delayMs":%d,"data":%s}`, serial, key, delayMs, dataOf(serial))
 	}
-	reply, err := gateway.Try(http.MethodPost, "/queues/"+lane.queue+"/batch", `{"messages":[`+strings.Join(messages, ",")+`]}`)
+	body := `{"messages":[` + strings.Join(slices.Concat(messages, filler), ",") + `]}`
+	reply, err := gateway.Try(http.MethodPost, w.path()+"/batch", body)
 	if err != nil || reply.Status == http.StatusServiceUnavailable {
 		return false
 	}
 	var answer struct{ Results []struct{ Status int } }
-	if err := json.Unmarshal(reply.Body, &answer); err != nil || len(answer.Results) != len(keys) {
-		r.ledger.breach(wrongAnswer, "%s", reply)
+	if json.Unmarshal(reply.Body, &answer) != nil || len(answer.Results) != len(keys)+len(filler) {
+		r.ledger.violate(wrongAnswer, "%s", reply)
 		return false
 	}
-	for i, result := range answer.Results {
-		if accepted = result.Status == http.StatusCreated; accepted {
+	for i, result := range answer.Results[:len(keys)] {
+		accepted = result.Status == http.StatusCreated
+		if accepted {
 			r.ledger.accept(first + i)
 		} else if result.Status != http.StatusServiceUnavailable {
-			r.ledger.breach(wrongAnswer, "message %d got %d", first+i, result.Status)
+			r.ledger.violate(wrongAnswer, "message %d got %d", first+i, result.Status)
 		}
 	}
 	return accepted

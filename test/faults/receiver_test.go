@@ -25,17 +25,10 @@ type push struct {
 }
 
 // wait reports false if the gateway hangs up first.
-func (p push) wait(d time.Duration) bool {
-	select {
-	case <-p.request.Context().Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+func (p push) wait(d time.Duration) bool { return sleep(p.request.Context(), d) }
 
-// A vice is a way to mishandle the next few pushes.
-type vice struct {
+// A mishandling is what the receiver does with the next few pushes.
+type mishandling struct {
 	handle      func(push)
 	left, ended atomic.Int64
 }
@@ -50,96 +43,90 @@ func (r *trial) receive(w http.ResponseWriter, request *http.Request) {
 	gateway, gatewayErr := strconv.Atoi(sender)
 	serial, serialErr := strconv.Atoi(header("Sluice-Message-Id"))
 	count, countErr := strconv.Atoi(header("Sluice-Delivery-Count"))
-	v, lane := r.ledger.begin(lease{serial, count, gateway}, header("Sluice-Queue"), header("Webhook-Id"))
-	if lane == nil || cmp.Or(gatewayErr, serialErr, countErr) != nil || string(body) != dataOf(serial) {
-		r.ledger.breach(altered, "%v %s", request.Header, body)
+	d, workload := r.ledger.begin(lease{serial, count, gateway}, header("Sluice-Queue"), header("Webhook-Id"))
+	if d == nil || cmp.Or(gatewayErr, serialErr, countErr) != nil || string(body) != dataOf(serial) {
+		r.ledger.violate(altered, "%v %s", request.Header, body)
 		return
 	}
-	p := push{ResponseWriter: w, request: request, end: func(done bool) { r.ledger.end(v, done) }}
-	select {
-	case <-r.filled:
-	case <-request.Context().Done():
-	}
+	p := push{ResponseWriter: w, request: request, end: func(done bool) { r.ledger.end(d, done) }}
+	r.awaitRelease(request.Context(), workload)
 
-	fate, work := fateOf(serial), lane.work
-	if vice := r.vice.Load(); vice != nil && fate == ordinary && vice.left.Add(-1) >= 0 {
-		defer vice.ended.Add(1)
-		vice.handle(p)
+	m := r.mishandling.Load()
+	if m != nil && kindOf(serial) == ordinary && m.left.Add(-1) >= 0 {
+		defer m.ended.Add(1)
+		m.handle(p)
 		return
 	}
-	if fate == slow {
-		work += 10 * time.Millisecond
-	}
-	switch {
-	case !p.wait(work):
+	if !p.wait(workload.duration(serial)) {
 		p.end(false)
 		panic(http.ErrAbortHandler)
-	case fate == rejected:
-		p.end(false)
+	}
+	p.end(d.verb() == "ack")
+	switch d.verb() {
+	case "dead":
 		w.Header().Set("Sluice-Action", "dead")
-	case fate == flaky && count == 1:
-		p.end(false)
+	case "fail":
 		w.WriteHeader(http.StatusInternalServerError)
-	default:
-		p.end(true)
 	}
 }
 
 // mishandle gives the next n pushes to handle, and waits until they are over.
 func (r *trial) mishandle(n int64, handle func(push)) {
-	v := &vice{handle: handle}
-	v.left.Store(n)
-	r.vice.Store(v)
-	rig.Await(r, "the mishandled pushes to end", func() (int64, bool) { return v.ended.Load(), v.ended.Load() == n })
+	m := &mishandling{handle: handle}
+	m.left.Store(n)
+	r.mishandling.Store(m)
+	rig.Await(r, "the mishandled pushes to end", func() (int64, bool) { return m.ended.Load(), m.ended.Load() == n })
 }
 
-var receiverFaults = []fault{
-	{"a receiver hangs", 3, leaseLength - pushTimeout + afterOutage, func(r *trial) {
-		r.mishandle(4, func(p push) {
-			<-p.request.Context().Done()
-			p.end(false)
-			panic(http.ErrAbortHandler)
-		})
-	}},
-	{"a receiver is slow", 6, afterOutage, func(r *trial) {
-		r.mishandle(20, func(p push) {
-			p.wait(200 * time.Millisecond)
-			p.end(true)
-		})
-	}},
-	{"a receiver resets the connection", 8, afterOutage, func(r *trial) {
-		r.mishandle(8, func(p push) {
-			p.end(false)
-			if conn, _, err := http.NewResponseController(p.ResponseWriter).Hijack(); err == nil {
-				_ = conn.(*net.TCPConn).SetLinger(0) // without it, the close is merely a polite one
-				_ = conn.Close()
-			}
-		})
-	}},
-	{"a receiver drips its answer", 3, afterOutage, func(r *trial) {
-		r.mishandle(4, func(p push) {
-			p.end(true)
-			for p.wait(50 * time.Millisecond) {
-				_, _ = io.WriteString(p, ".") // wait sees the hang-up
-				_ = http.NewResponseController(p.ResponseWriter).Flush()
-			}
-		})
-	}},
-	{"a receiver answers with gigabytes", 6, afterOutage, func(r *trial) {
-		r.mishandle(4, func(p push) {
-			p.end(true)
-			megabytes := 0
-			for ; megabytes < 8<<10; megabytes++ {
-				if _, err := p.Write(megabyte()); err != nil {
-					break
+func receiverFaults() []fault {
+	return []fault{
+		{"a receiver hangs", 3, *leaseLength - pushTimeout + afterOutage, func(r *trial) {
+			r.mishandle(4, func(p push) {
+				<-p.request.Context().Done()
+				p.end(false)
+				panic(http.ErrAbortHandler)
+			})
+		}},
+		{"a receiver is slow", 6, afterOutage, func(r *trial) {
+			r.mishandle(20, func(p push) {
+				p.wait(200 * time.Millisecond)
+				p.end(true)
+			})
+		}},
+		{"a receiver resets the connection", 8, afterOutage, func(r *trial) {
+			r.mishandle(8, func(p push) {
+				p.end(false)
+				if conn, _, err := http.NewResponseController(p.ResponseWriter).Hijack(); err == nil {
+					_ = conn.(*net.TCPConn).SetLinger(0) // without it, the close is merely a polite one
+					_ = conn.Close()
 				}
-			}
-			// What the sockets' buffers swallow was never read.
-			if megabytes > 64 {
-				r.Errorf("the gateway took %d MiB of an answer", megabytes)
-			}
-		})
-	}},
+			})
+		}},
+		{"a receiver drips its answer", 3, afterOutage, func(r *trial) {
+			r.mishandle(4, func(p push) {
+				p.end(true)
+				for p.wait(50 * time.Millisecond) {
+					_, _ = io.WriteString(p, ".") // wait sees the hang-up
+					_ = http.NewResponseController(p.ResponseWriter).Flush()
+				}
+			})
+		}},
+		{"a receiver answers with gigabytes", 6, afterOutage, func(r *trial) {
+			r.mishandle(4, func(p push) {
+				p.end(true)
+				megabytes := 0
+				for ; megabytes < 8<<10; megabytes++ {
+					if _, err := p.Write(megabyte()); err != nil {
+						break
+					}
+				}
+				// What the sockets' buffers took was never read.
+				if megabytes > 64 {
+					r.Errorf("the gateway took %d MiB of an answer", megabytes)
+				}
+			})
+		}},
+	}
 }
 
 var megabyte = sync.OnceValue(func() []byte { return make([]byte, 1<<20) })

@@ -33,7 +33,8 @@ func TestARedisThatCanLoseMessagesIsRefusedUnlessTheRiskIsAccepted(t *testing.T)
 			t.Parallel()
 			server := redistest.Start(t, args...)
 			wantRefusal(t, rig.Run(t, []string{"API_PORT=0", "REDIS_URL=" + server.URL}), fix)
-			if keys := server.Do("dbsize").Val(); keys != int64(0) {
+			keys := server.Do("dbsize").Val()
+			if keys != int64(0) {
 				t.Errorf("the refused gateway left %v keys", keys)
 			}
 			rig.Start(t, redisAt(server.URL), "REDIS_ALLOW_LOSS=true").Publish("orders", rig.JSON{"data": 1})
@@ -44,14 +45,16 @@ func TestARedisThatCanLoseMessagesIsRefusedUnlessTheRiskIsAccepted(t *testing.T)
 func TestRedisMinReplicasOverridesWhatIsFoundAtTheStart(t *testing.T) {
 	t.Parallel()
 	master := redistest.Start(t)
-	wantRefusal(t, rig.Run(t, []string{"API_PORT=0", "REDIS_URL=" + master.URL, "REDIS_MIN_REPLICAS=1"}), "0 of the 1 that REDIS_MIN_REPLICAS")
+	result := rig.Run(t, []string{"API_PORT=0", "REDIS_URL=" + master.URL, "REDIS_MIN_REPLICAS=1"})
+	wantRefusal(t, result, "0 of the 1 that REDIS_MIN_REPLICAS")
 
 	replica := master.StartReplica()
 	careful := rig.Start(t, redisAt(master.URL))
 	careless := careful.Peer("REDIS_MIN_REPLICAS=0")
 	replica.Kill()
 	careless.Publish("orders", rig.JSON{"data": 1})
-	if reply := careful.Do(http.MethodPost, "/queues/orders/messages", rig.JSON{"data": 2}); reply.Status != http.StatusServiceUnavailable {
+	reply := careful.Do(http.MethodPost, "/queues/orders/messages", rig.JSON{"data": 2})
+	if reply.Status != http.StatusServiceUnavailable {
 		t.Errorf("without its replica, a publish got %s", reply)
 	}
 	careful.AwaitLog("REDIS_MIN_REPLICAS")
@@ -91,11 +94,13 @@ func TestTheDocumentedACLRuleIsEnough(t *testing.T) {
 				server.Do(documentedRule(t, scheme != "redis")...)
 			}
 			as := func(password string) []string {
-				return []string{"API_TOKEN=", fmt.Sprint("API_PORT=", rig.FreePort(t)), "REDIS_URL=" + scheme + "://sluice:" + password + "@" + servers[0].Addr}
+				url := scheme + "://sluice:" + password + "@" + servers[0].Addr
+				return []string{"API_TOKEN=", fmt.Sprint("API_PORT=", rig.FreePort(t)), "REDIS_URL=" + url}
 			}
 			useEveryCommand(t, rig.Start(t, rig.Embedded, as("PASSWORD")...))
 			for _, server := range servers {
-				if denials, _ := server.Do("acl", "log").Slice(); len(denials) > 0 {
+				denials, _ := server.Do("acl", "log").Slice()
+				if len(denials) > 0 {
 					t.Errorf("Redis denied something: %v", denials)
 				}
 				server.Do("acl", "setuser", "sluice", "resetchannels")
@@ -113,7 +118,8 @@ func useEveryCommand(t *testing.T, gateway *rig.Gateway) {
 	gateway.Publish("orders", rig.JSON{"key": "a", "data": 1})
 	gateway.AwaitDrained("orders")
 	gateway.Get("/queues/orders/messages?state=done")
-	if export := gateway.Run("export"); export.Code != 0 {
+	export := gateway.Run("export")
+	if export.Code != 0 {
 		t.Errorf("export: %+v", export)
 	}
 	gateway.AwaitReady()
@@ -140,13 +146,14 @@ func TestAFileThatCannotBeUsedIsRefusedAndLeftAsItIs(t *testing.T) {
 	must(t, err)
 
 	page := os.Getpagesize()
+	overwritten := append(bytes.Clone(sound[:2*page]), bytes.Repeat([]byte{0xA5}, len(sound)-2*page)...)
 	for name, c := range map[string]struct {
 		content []byte
 		reason  string
 	}{
 		"it is not a store":         {bytes.Repeat([]byte("not a store\n"), 10_000), "is damaged"},
 		"it is cut short":           {sound[:6*page], "is damaged"},
-		"its pages are overwritten": {append(bytes.Clone(sound[:2*page]), bytes.Repeat([]byte{0xA5}, len(sound)-2*page)...), "is damaged"},
+		"its pages are overwritten": {overwritten, "is damaged"},
 		"its format is newer":       {newer, "upgrade the gateway"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,7 +161,8 @@ func TestAFileThatCannotBeUsedIsRefusedAndLeftAsItIs(t *testing.T) {
 			path := filepath.Join(t.TempDir(), embedded.FileName)
 			must(t, os.WriteFile(path, c.content, 0o600))
 			wantRefusal(t, rig.Run(t, []string{"API_PORT=0", "DATA_DIR=" + filepath.Dir(path)}), c.reason)
-			if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, c.content) {
+			after, err := os.ReadFile(path)
+			if err != nil || !bytes.Equal(after, c.content) {
 				t.Errorf("the file was changed (%v)", err)
 			}
 		})

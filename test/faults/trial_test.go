@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,10 +31,13 @@ type trial struct {
 	sentinel *redistest.Sentinel
 	cluster  *redistest.Cluster
 
-	filled chan struct{} // until it is closed, the receiver answers no push
-	quota  atomic.Int64
-	frozen atomic.Pointer[rig.Gateway]
-	vice   atomic.Pointer[vice]
+	receiverURL string
+	consuming   context.Context // ends the pull consumers
+	consumers   sync.WaitGroup
+	holds       sync.Map     // for each workload, a channel for which its deliveries wait
+	quota       atomic.Int64 // how many accepted messages the publishers hurry to reach
+	frozen      atomic.Pointer[rig.Gateway]
+	mishandling atomic.Pointer[mishandling]
 
 	afterwards func()                // what a fault leaves to be mended once delivery has resumed without it
 	recoveries map[string][]recovery // by fault
@@ -46,32 +50,53 @@ type recovery struct{ ready, delivering time.Duration }
 func newTrial(t *testing.T) *trial {
 	return &trial{
 		T: t, ledger: newLedger(), random: rand.New(rand.NewPCG(*seed, 0)),
-		filled: make(chan struct{}), recoveries: map[string][]recovery{},
+		recoveries: map[string][]recovery{},
 	}
 }
 
 func (r *trial) startGateways(n int, store rig.Store, settings ...string) {
 	for i := range n {
-		r.gateways = append(r.gateways, rig.Start(r, store, append(settings, fmt.Sprint("PUBLIC_URL=", publicURL, i))...))
+		own := []string{
+			fmt.Sprint("PUBLIC_URL=", publicURL, i),
+			fmt.Sprint("RENEWED_LEASE_MS=", leaseLength.Milliseconds()),
+		}
+		r.gateways = append(r.gateways, rig.Start(r, store, slices.Concat(settings, own)...))
+	}
+}
+
+// balance picks a gateway as a load balancer would: any, but a frozen one only if there is no other.
+func (r *trial) balance() *rig.Gateway {
+	for {
+		gateway := anyOf(r.gateways...)
+		if gateway != r.frozen.Load() || len(r.gateways) == 1 {
+			return gateway
+		}
 	}
 }
 
 // plan has every fault once, and then more of each by its weight.
 func (r *trial) plan(faults []fault) []fault {
-	shuffle := func(deck []fault) []fault {
-		r.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-		return deck
+	shuffle := func(list []fault) []fault {
+		r.random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+		return list
+	}
+	faults = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !strings.Contains(f.name, *only) })
+	if len(faults) == 0 {
+		r.Fatalf("no fault of this set-up has %q in its name", *only)
 	}
 	plan := shuffle(slices.Clone(faults))
 	if *faultCount < 0 {
 		return plan
 	}
 	for len(plan) < *faultCount {
-		var deck []fault
+		var list []fault
 		for _, f := range faults {
-			deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
+			list = append(list, slices.Repeat([]fault{f}, f.weight)...)
 		}
-		plan = append(plan, shuffle(deck)...)
+		if list == nil {
+			list = slices.Clone(faults) // none of the chosen faults has a weight
+		}
+		plan = append(plan, shuffle(list)...)
 	}
 	return shuffle(plan[:*faultCount])
 }
@@ -80,16 +105,25 @@ func (r *trial) plan(faults []fault) []fault {
 func (r *trial) run(faults []fault) {
 	receiver := httptest.NewServer(http.HandlerFunc(r.receive))
 	r.Cleanup(func() { _ = receiver.Config.Close() }) // Server.Close would wait for hung pushes
+	r.receiverURL = receiver.URL
+	var stopConsuming context.CancelFunc
+	r.consuming, stopConsuming = context.WithCancel(r.Context())
+	defer r.consumers.Wait()
+	defer stopConsuming()
+
 	began := time.Now()
-	r.fill(receiver.URL)
-	for _, lane := range lanes {
-		r.putTarget(lane, receiver.URL, pushTimeout)
+	r.fill()
+	for _, w := range workloads {
+		if w.transport == byPush {
+			r.putTarget(w, pushTimeout)
+		}
 	}
 
-	ctx, stop := context.WithCancel(r.Context())
+	publishing, stopPublishing := context.WithCancel(r.Context())
+	defer stopPublishing()
 	var publishers sync.WaitGroup
-	for i := range publishersPerLane * len(lanes) {
-		publishers.Go(func() { r.publish(ctx, lanes[i%len(lanes)], i) })
+	for i := range publishersPerQueue * len(workloads) {
+		publishers.Go(func() { r.publish(publishing, workloads[i%len(workloads)], i) })
 	}
 
 	plan := r.plan(faults)
@@ -109,21 +143,21 @@ func (r *trial) run(faults []fault) {
 	}
 	r.quota.Store(int64(*messageCount))
 	r.awaitAccepted(*messageCount)
-	stop()
+	stopPublishing()
 	publishers.Wait()
 	r.drain()
 	r.took = time.Since(began)
 }
 
 func (r *trial) awaitAccepted(n int) {
-	r.soon("messages to be accepted", func() bool {
+	r.await("messages to be accepted", func() bool {
 		_, accepted := r.ledger.totals()
 		return accepted >= n
 	})
 }
 
-// soon waits like [rig.Await], but looks often enough to be timed.
-func (r *trial) soon(what string, met func() bool) {
+// await waits like [rig.Await], but looks often enough to be timed.
+func (r *trial) await(what string, met func() bool) {
 	r.Helper()
 	rig.Await(r, what, func() (bool, bool) {
 		for range 400 {
@@ -143,17 +177,28 @@ func (r *trial) recover(f fault) {
 	sent, _ := r.ledger.totals()
 	var took recovery
 	for _, gateway := range r.gateways {
-		r.soon("readiness", func() bool { return gateway.Do(http.MethodGet, "/health/ready", nil).OK() })
+		r.await("readiness", func() bool { return gateway.Do(http.MethodGet, "/health/ready", nil).OK() })
 	}
 	took.ready = time.Since(ended)
-	for _, lane := range lanes {
-		r.soon(lane.queue+" to deliver", func() bool { return r.ledger.progressOf(lane).newest >= sent })
-	}
-	took.delivering = time.Since(ended)
-	if took.delivering > f.promise+*slack {
-		r.Errorf("after %q delivery took %s to resume; the promise is %s", f.name, took.delivering, f.promise)
+	// Push queues come first among the workloads, so the longer wait for the others is not counted against them.
+	for _, w := range workloads {
+		r.awaitDelivery(w, sent)
+		took.delivering = time.Since(ended)
+		promise := f.promise
+		if w.transport != byPush {
+			// A message that was on its way to a pull consumer keeps its slot until its lease expires.
+			promise = max(promise, afterDeath())
+		}
+		if took.delivering > promise+*slack {
+			r.Errorf("after %q, %s took %s to deliver; the promise is %s", f.name, w.queue, took.delivering, promise)
+		}
 	}
 	r.recoveries[f.name] = append(r.recoveries[f.name], took)
+}
+
+// awaitDelivery waits until a queue has delivered a message of that serial or a later one.
+func (r *trial) awaitDelivery(w *workload, serial int) {
+	r.await(w.queue+" to deliver", func() bool { return r.ledger.progressOf(w).newest >= serial })
 }
 
 // wantOutage checks that every gateway admits that the store takes no messages.
@@ -161,12 +206,13 @@ func (r *trial) wantOutage() {
 	var probes sync.WaitGroup
 	for _, gateway := range r.gateways {
 		probes.Go(func() {
-			if reply, err := gateway.Try(http.MethodGet, "/health/ready", nil); reply.Status != http.StatusServiceUnavailable {
+			reply, err := gateway.Try(http.MethodGet, "/health/ready", nil)
+			if reply.Status != http.StatusServiceUnavailable {
 				r.Errorf("during an outage, readiness was %s (%v)", reply, err)
 			}
 		})
 		probes.Go(func() {
-			if r.publishBatch(gateway, lanes[0], []string{""}) {
+			if r.publishBatch(gateway, plainQueue, []string{""}) {
 				r.Error("during an outage, a message was accepted")
 			}
 		})

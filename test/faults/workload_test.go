@@ -6,35 +6,54 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"sluice/test/rig"
 )
 
-// A lane is a queue with one target, and the traffic that it gets.
-type lane struct {
-	queue string
-	cap   int
-	keys  int           // of each publisher; 0 is no keys
-	batch int           // messages in one request
-	work  time.Duration // that each push takes, so that the slots fill
-}
-
-var lanes = []*lane{
-	{queue: "plain", cap: 64, batch: 100, work: 2 * time.Millisecond},
-	{queue: "keyed", cap: 64, keys: 100, batch: 100, work: 2 * time.Millisecond},
-	{queue: "narrow", cap: 3, keys: 3, batch: 4, work: 4 * time.Millisecond},
-}
+// A transport is how a queue's messages reach their consumers.
+type transport int
 
 const (
-	pushTimeout = 2 * time.Second
-	// An unanswered push keeps its slot for as long as a dead gateway's does. With less,
-	// a receiver that stalls would still count a push that the gateway has rightly given up.
-	leaseLength = 10 * time.Second
+	byPush transport = iota
+	bySocket
+	byREST
 )
 
-// insist repeats a request that is refused with 503, as any may be on a busy machine.
-func (r *trial) insist(gateway *rig.Gateway, method, path string, body any) rig.Reply {
+// A workload is a queue, its consumers and the traffic that it gets.
+type workload struct {
+	queue     string
+	transport transport
+	cap       int           // the target's, or for pull consumers the queue's
+	keys      int           // of each publisher; 0 is no keys
+	batch     int           // messages in one request
+	work      time.Duration // that each delivery takes, so that the slots fill
+}
+
+var (
+	plainQueue  = &workload{queue: "plain", cap: 64, batch: 100, work: 2 * time.Millisecond}
+	keyedQueue  = &workload{queue: "keyed", cap: 64, keys: 100, batch: 100, work: 2 * time.Millisecond}
+	narrowQueue = &workload{queue: "narrow", cap: 3, keys: 3, batch: 4, work: 4 * time.Millisecond}
+
+	socketQueue = &workload{
+		queue: "socket", transport: bySocket, cap: 8, keys: 8, batch: 10, work: 2 * time.Millisecond,
+	}
+	restQueue = &workload{
+		queue: "rest", transport: byREST, cap: 8, keys: 8, batch: 10, work: 2 * time.Millisecond,
+	}
+
+	workloads = []*workload{plainQueue, keyedQueue, narrowQueue, socketQueue, restQueue}
+)
+
+const pushTimeout = 2 * time.Second
+
+func (w *workload) path() string { return "/queues/" + w.queue }
+
+func (w *workload) targetPath() string { return w.path() + "/targets/receiver" }
+
+// call repeats a request that is refused with 503, as any may be on a busy machine.
+func (r *trial) call(gateway *rig.Gateway, method, path string, body any) rig.Reply {
 	r.Helper()
 	reply := rig.Await(r, "the store to answer", func() (rig.Reply, bool) {
 		reply := gateway.Do(method, path, body)
@@ -46,92 +65,116 @@ func (r *trial) insist(gateway *rig.Gateway, method, path string, body any) rig.
 	return reply
 }
 
-func (r *trial) queue(lane *lane) rig.Queue {
-	return rig.As[rig.Queue](r.insist(r.gateways[0], http.MethodGet, "/queues/"+lane.queue, nil))
+func (r *trial) queue(w *workload) rig.Queue {
+	return rig.As[rig.Queue](r.call(r.gateways[0], http.MethodGet, w.path(), nil))
 }
 
-func (r *trial) putTarget(lane *lane, receiverURL string, timeout time.Duration) {
-	r.insist(r.gateways[0], http.MethodPut, "/queues/"+lane.queue+"/targets/receiver", rig.JSON{
-		"url": receiverURL, "format": "raw", "concurrency": lane.cap, "timeoutMs": timeout.Milliseconds(), "leaseMs": leaseLength.Milliseconds(),
+func (r *trial) putTarget(w *workload, timeout time.Duration) {
+	r.call(r.gateways[0], http.MethodPut, w.targetPath(), rig.JSON{
+		"url": r.receiverURL, "format": "raw", "concurrency": w.cap, "timeoutMs": timeout.Milliseconds(),
+		// An unanswered push keeps its slot for as long as a dead gateway's does. With less,
+		// a receiver that stalls would still count a push that the gateway has rightly given up.
+		"leaseMs": leaseLength.Milliseconds(),
 	})
 }
 
-// fill takes each lane to its limits, which traffic reaches only by chance: every lease
-// that the store will grant is open at the receiver, and each key has a line behind it.
-func (r *trial) fill(receiverURL string) {
-	const lineLength = 4
-	for _, lane := range lanes {
+// fill starts each queue's consumers, and takes it to its limits, which traffic reaches only by chance:
+// every lease that the store will grant is open at a consumer, and each key has messages waiting.
+func (r *trial) fill() {
+	release := r.hold(workloads...)
+	for _, w := range workloads {
 		// A receiver's faults may all strike one message, which must not die of them.
-		retry := rig.JSON{"strategy": "fixed", "baseMs": 10, "maxAttempts": 0}
-		r.insist(r.gateways[0], http.MethodPatch, "/queues/"+lane.queue, rig.JSON{"retry": retry})
-
-		width := lane.cap + 2
-		keys := make([]string, width*lineLength)
-		for i := range keys {
-			if lane.keys > 0 {
-				keys[i] = fmt.Sprint(lane.queue, "-fill-", i%width)
-			}
+		settings := rig.JSON{"retry": rig.JSON{"strategy": "fixed", "baseMs": 10, "maxAttempts": 0}}
+		if w.transport != byPush {
+			settings["concurrency"] = w.cap
 		}
-		r.soon("a backlog to be accepted", func() bool { return r.publishBatch(r.gateways[0], lane, keys) })
-
-		r.putTarget(lane, receiverURL, 0)
-		rig.Await(r, "every slot of "+lane.queue+" to fill", func() (rig.Queue, bool) {
-			q := r.queue(lane)
-			return q, q.Unacked >= lane.cap && r.ledger.progressOf(lane).open >= q.Unacked
+		r.call(r.gateways[0], http.MethodPatch, w.path(), settings)
+		r.await("a backlog to be accepted", func() bool { return r.publishBatch(r.gateways[0], w, firstKeys(w)) })
+		r.startConsumers(w)
+		rig.Await(r, "every slot of "+w.queue+" to fill", func() (rig.Queue, bool) {
+			q := r.queue(w)
+			return q, q.Unacked >= w.cap && r.ledger.progressOf(w).open >= q.Unacked
 		})
 	}
-	close(r.filled)
+	release()
 	r.drain()
 }
 
-// drain waits until only dead and parked messages are left.
+// firstKeys gives the key of each message in a backlog that has more keys than the queue has slots.
+func firstKeys(w *workload) []string {
+	const messagesPerKey = 4
+	keyCount := w.cap + 2
+	keys := make([]string, keyCount*messagesPerKey)
+	for i := range keys {
+		if w.keys > 0 {
+			keys[i] = fmt.Sprint(w.queue, "-fill-", i%keyCount)
+		}
+	}
+	return keys
+}
+
+// drain waits until only dead and postponed messages are left.
 func (r *trial) drain() {
-	for _, lane := range lanes {
-		rig.Await(r, lane.queue+" to drain", func() (rig.Queue, bool) {
-			before := r.queue(lane)
+	for _, w := range workloads {
+		rig.Await(r, w.queue+" to drain", func() (rig.Queue, bool) {
+			before := r.queue(w)
 			if before.Ready+before.Unacked > 0 {
 				return before, false
 			}
 			// A message between two attempts is delayed too, and may move on during the listing.
-			for serial := range r.list(r.gateways[0], lane, "delayed") {
-				if fateOf(serial) != parked {
+			for serial := range r.list(r.gateways[0], w, "delayed") {
+				if kindOf(serial) != postponed {
 					return before, false
 				}
 			}
-			after := r.queue(lane)
+			after := r.queue(w)
 			return after, after.Ready == 0 && after.Delivered == before.Delivered
 		})
 	}
 }
 
+// A page is one reply to a listing.
+type page struct {
+	Messages []rig.Message
+	Cursor   string
+}
+
 // list gives a queue's messages that are in one state, by serial.
-func (r *trial) list(gateway *rig.Gateway, lane *lane, state string) map[int]rig.Message {
+func (r *trial) list(gateway *rig.Gateway, w *workload, state string) map[int]rig.Message {
 	found := map[int]rig.Message{}
 	for cursor := ""; ; {
 		query := url.Values{"limit": {"100"}, "state": {state}, "cursor": {cursor}}
-		page := rig.As[struct {
-			Messages []rig.Message
-			Cursor   string
-		}](r.insist(gateway, http.MethodGet, "/queues/"+lane.queue+"/messages?"+query.Encode(), nil))
-		for _, m := range page.Messages {
-			serial, err := strconv.Atoi(m.ID)
-			if err != nil || string(m.Data) != dataOf(serial) {
-				r.ledger.breach(altered, "message %s is listed with %s", m.ID, m.Data)
-			}
-			found[serial] = m
-		}
-		if cursor = page.Cursor; cursor == "" {
+		listed := rig.As[page](r.call(gateway, http.MethodGet, w.path()+"/messages?"+query.Encode(), nil))
+		maps.Copy(found, r.bySerial(listed))
+		if listed.Cursor == "" {
 			return found
 		}
+		cursor = listed.Cursor
 	}
 }
 
-// visible gives every message that is left once the queues have drained.
-func (r *trial) visible() map[int]rig.Message {
+// bySerial gives the ledger's messages on a page, and checks their bytes.
+func (r *trial) bySerial(listed page) map[int]rig.Message {
+	found := map[int]rig.Message{}
+	for _, m := range listed.Messages {
+		if strings.HasPrefix(m.ID, fillerPrefix) {
+			continue
+		}
+		serial, err := strconv.Atoi(m.ID)
+		if err != nil || string(m.Data) != dataOf(serial) {
+			r.ledger.violate(altered, "message %s is listed with %s", m.ID, m.Data)
+		}
+		found[serial] = m
+	}
+	return found
+}
+
+// remaining gives every message that is left once the queues have drained.
+func (r *trial) remaining() map[int]rig.Message {
 	all := map[int]rig.Message{}
-	for _, lane := range lanes {
-		maps.Copy(all, r.list(r.gateways[0], lane, "dead"))
-		maps.Copy(all, r.list(r.gateways[0], lane, "delayed"))
+	for _, w := range workloads {
+		maps.Copy(all, r.list(r.gateways[0], w, "dead"))
+		maps.Copy(all, r.list(r.gateways[0], w, "delayed"))
 	}
 	return all
 }

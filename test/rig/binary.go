@@ -126,7 +126,8 @@ func Run(t testing.TB, settings []string, args ...string) Result {
 	cmd := command(ctx, t, nil, settings, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
-	if _, exited := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !exited {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if ctx.Err() != nil || err != nil && !exited {
 		t.Fatalf("gateway %s did not run to its end: %v\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
 	}
 	return Result{Code: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}

@@ -32,7 +32,8 @@ type Client struct {
 func NewClient(t testing.TB, url string) *Client {
 	transport := &http.Transport{MaxIdleConnsPerHost: 256}
 	t.Cleanup(transport.CloseIdleConnections)
-	return &Client{URL: url, Header: http.Header{}, t: t, http: &http.Client{Transport: transport, Timeout: child.Patience}}
+	client := &http.Client{Transport: transport, Timeout: child.Patience}
+	return &Client{URL: url, Header: http.Header{}, t: t, http: client}
 }
 
 // WithToken returns a client of the same server with another token, or with none.

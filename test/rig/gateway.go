@@ -102,6 +102,13 @@ func (g *Gateway) Restart(settings ...string) {
 	g.serve()
 }
 
+// RestartProgram is [Gateway.Restart] with another command line, as [StartProgram] takes it.
+func (g *Gateway) RestartProgram(program []string) {
+	g.t.Helper()
+	g.program = program
+	g.Restart()
+}
+
 // Kill is kill -9, and returns once the gateway is gone.
 func (g *Gateway) Kill() {
 	g.process().Kill()
@@ -180,7 +187,8 @@ func (g *Gateway) finish() {
 	g.Kill()
 	log := g.Log()
 	for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
-		if at := strings.Index(log, sign); at >= 0 {
+		at := strings.Index(log, sign)
+		if at >= 0 {
 			g.t.Errorf("the gateway crashed or raced:\n%.8000s", log[at:])
 		}
 	}

@@ -73,7 +73,7 @@ type Receiver struct {
 
 	mu         sync.Mutex
 	pushes     []Push
-	handedOut  int
+	returned   int
 	open, peak int
 }
 
@@ -146,11 +146,11 @@ func (r *Receiver) Next() Push {
 func (r *Receiver) shift() (Push, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.handedOut == len(r.pushes) {
+	if r.returned == len(r.pushes) {
 		return Push{}, false
 	}
-	r.handedOut++
-	return r.pushes[r.handedOut-1], true
+	r.returned++
+	return r.pushes[r.returned-1], true
 }
 
 // Take waits for the next n pushes.

@@ -27,7 +27,8 @@ func TestAReceiverCountsPushesThatOverlap(t *testing.T) {
 	overlapping.Wait()
 	sender.Post("/", rig.JSON{"messageId": "alone"})
 
-	if id, peak := receiver.Next().MessageID, receiver.Peak(); id != "alone" || peak != 3 {
+	id, peak := receiver.Next().MessageID, receiver.Peak()
+	if id != "alone" || peak != 3 {
 		t.Fatalf("the fourth push is %q and the peak %d, want alone and 3", id, peak)
 	}
 }
