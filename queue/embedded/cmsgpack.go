@@ -1,19 +1,35 @@
 package embedded
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
 	"github.com/tinylib/msgp/msgp"
 	lua "github.com/yuin/gopher-lua"
 )
 
-// A packer is Redis's cmsgpack library, for the values that the scripts use: strings,
-// whole numbers, booleans, arrays, and maps with string keys. It writes the same bytes.
+const (
+	// Redis packs nil in place of a table that is nested deeper, which also ends a cycle.
+	maxPackDepth   = 16
+	maxUnpackDepth = 100
+
+	// A header may claim any length, so no more room than this is made on its word.
+	maxPresized = 1024
+	maxArrayKey = 1 << 14
+)
+
+// A packer is Redis's cmsgpack library. It writes the same bytes, except that the fields of a
+// map may come in another order.
 type packer struct {
+	state  *lua.LState
 	buffer []byte
 	small  [256]lua.LValue // boxing a number allocates
 }
 
-func newPacker() *packer {
-	p := &packer{}
+func newPacker(state *lua.LState) *packer {
+	p := &packer{state: state}
 	for n := range p.small {
 		p.small[n] = lua.LNumber(n)
 	}
@@ -24,10 +40,18 @@ func (p *packer) functions() map[string]lua.LGFunction {
 	return map[string]lua.LGFunction{"pack": p.pack, "unpack": p.unpack}
 }
 
+func (p *packer) number(n int64) lua.LValue {
+	if n >= 0 && n < int64(len(p.small)) {
+		return p.small[n]
+	}
+	return lua.LNumber(n)
+}
+
 func (p *packer) pack(state *lua.LState) int {
+	state.CheckAny(1)
 	b := p.buffer[:0]
 	for i := range state.GetTop() {
-		b = encode(state, b, state.Get(i+1))
+		b = p.encode(b, state.Get(i+1), 0)
 	}
 	state.Push(lua.LString(b))
 	if cap(b) <= 1<<20 {
@@ -36,96 +60,150 @@ func (p *packer) pack(state *lua.LState) int {
 	return 1
 }
 
-func encode(state *lua.LState, b []byte, value lua.LValue) []byte {
+func (p *packer) encode(b []byte, value lua.LValue, depth int) []byte {
 	switch v := value.(type) {
 	case lua.LString:
 		return msgp.AppendString(b, string(v))
+	case lua.LNumber:
+		return encodeNumber(b, float64(v))
 	case lua.LBool:
 		return msgp.AppendBool(b, bool(v))
-	case lua.LNumber:
-		if v < 0 {
-			return msgp.AppendInt64(b, int64(v))
-		}
-		return msgp.AppendUint64(b, uint64(v))
 	case *lua.LTable:
-		return encodeTable(state, b, v)
+		if depth < maxPackDepth {
+			return p.encodeTable(b, v, depth+1)
+		}
 	}
-	state.RaiseError("cannot pack a %s", value.Type())
-	return nil
+	return msgp.AppendNil(b)
 }
 
-func encodeTable(state *lua.LState, b []byte, table *lua.LTable) []byte {
+func encodeNumber(b []byte, n float64) []byte {
+	switch {
+	case n != math.Trunc(n) || n < math.MinInt64 || n >= math.MaxInt64:
+		return msgp.AppendFloat(b, n)
+	case n < 0:
+		return msgp.AppendInt64(b, int64(n))
+	}
+	return msgp.AppendUint64(b, uint64(n))
+}
+
+// encodeTable writes an array if the keys are 1 to n, and otherwise a map.
+func (p *packer) encodeTable(b []byte, table *lua.LTable, depth int) []byte {
 	length := table.Len()
-	var fields []lua.LValue
-	if length == 0 {
-		table.ForEach(func(name, value lua.LValue) { fields = append(fields, name, value) })
+	last := lua.LNil
+	if length > 0 {
+		last = p.number(int64(length))
 	}
-	if fields == nil {
-		b = msgp.AppendArrayHeader(b, uint32(length))
-		for i := range length {
-			b = encode(state, b, table.RawGetInt(i+1))
+	if further, _ := table.Next(last); further != lua.LNil {
+		return p.encodeMap(b, table, depth)
+	}
+	start := len(b)
+	b = msgp.AppendArrayHeader(b, uint32(length))
+	for i := range length {
+		value := table.RawGetInt(i + 1)
+		if value == lua.LNil {
+			return p.encodeMap(b[:start], table, depth)
 		}
-		return b
-	}
-	b = msgp.AppendMapHeader(b, uint32(len(fields)/2))
-	for _, field := range fields {
-		b = encode(state, b, field)
+		b = p.encode(b, value, depth)
 	}
 	return b
 }
 
+func (p *packer) encodeMap(b []byte, table *lua.LTable, depth int) []byte {
+	start := len(b)
+	var count uint32
+	for key, value := table.Next(lua.LNil); key != lua.LNil; key, value = table.Next(key) {
+		b = p.encode(b, key, depth)
+		b = p.encode(b, value, depth)
+		count++
+	}
+	var header [5]byte
+	return slices.Insert(b, start, msgp.AppendMapHeader(header[:0], count)...)
+}
+
 func (p *packer) unpack(state *lua.LState) int {
 	count := 0
-	for rest := view(state.CheckString(1)); len(rest) > 0; count++ {
-		var value lua.LValue
-		value, rest = p.decode(state, rest)
+	for rest := bytesOf(state.CheckString(1)); len(rest) > 0; count++ {
+		value, after, err := p.decode(rest, 0)
+		if err != nil {
+			state.RaiseError("cannot unpack: %s", err)
+		}
 		state.Push(value)
+		rest = after
 	}
 	return count
 }
 
 // The strings that decode gives share the memory of its input, which is a Lua string too.
-func (p *packer) decode(state *lua.LState, b []byte) (value lua.LValue, rest []byte) {
-	var err error
+func (p *packer) decode(b []byte, depth int) (lua.LValue, []byte, error) {
+	if depth > maxUnpackDepth {
+		return nil, nil, errors.New("the tables are nested too deeply")
+	}
 	switch msgp.NextType(b) {
 	case msgp.StrType:
-		var text []byte
-		text, rest, err = msgp.ReadStringZC(b)
-		value = lua.LString(msgp.UnsafeString(text))
+		text, rest, err := msgp.ReadStringZC(b)
+		return lua.LString(msgp.UnsafeString(text)), rest, err
+	case msgp.IntType, msgp.UintType:
+		n, rest, err := msgp.ReadInt64Bytes(b)
+		return p.number(n), rest, err
 	case msgp.BoolType:
-		var truth bool
-		truth, rest, err = msgp.ReadBoolBytes(b)
-		value = lua.LBool(truth)
+		truth, rest, err := msgp.ReadBoolBytes(b)
+		return lua.LBool(truth), rest, err
 	case msgp.ArrayType:
-		var length uint32
-		length, rest, err = msgp.ReadArrayHeaderBytes(b)
-		table := state.CreateTable(int(length), 0)
-		for i := range int(length) {
-			value, rest = p.decode(state, rest)
-			table.RawSetInt(i+1, value)
-		}
-		value = table
+		return p.decodeArray(b, depth+1)
 	case msgp.MapType:
-		var length uint32
-		length, rest, err = msgp.ReadMapHeaderBytes(b)
-		table := state.CreateTable(0, int(length))
-		for range length {
-			var name lua.LValue
-			name, rest = p.decode(state, rest)
-			value, rest = p.decode(state, rest)
-			table.RawSet(name, value)
-		}
-		value = table
+		return p.decodeMap(b, depth+1)
+	case msgp.NilType:
+		return lua.LNil, b[1:], nil
+	case msgp.Float32Type, msgp.Float64Type:
+		n, rest, err := msgp.ReadFloat64Bytes(b)
+		return lua.LNumber(n), rest, err
 	default:
-		var n int64
-		if n, rest, err = msgp.ReadInt64Bytes(b); n >= 0 && n < int64(len(p.small)) {
-			value = p.small[n]
-		} else {
-			value = lua.LNumber(n)
-		}
+		return nil, nil, errors.New("the data is cut short, or is not MessagePack")
 	}
+}
+
+func (p *packer) decodeArray(b []byte, depth int) (lua.LValue, []byte, error) {
+	length, b, err := msgp.ReadArrayHeaderBytes(b)
 	if err != nil {
-		state.RaiseError("cannot unpack: %s", err)
+		return nil, nil, err
 	}
-	return value, rest
+	table := p.state.CreateTable(int(min(length, maxPresized)), 0)
+	for i := range length {
+		var value lua.LValue
+		if value, b, err = p.decode(b, depth); err != nil {
+			return nil, nil, err
+		}
+		table.RawSetInt(int(i+1), value)
+	}
+	return table, b, nil
+}
+
+func (p *packer) decodeMap(b []byte, depth int) (lua.LValue, []byte, error) {
+	length, b, err := msgp.ReadMapHeaderBytes(b)
+	if err != nil {
+		return nil, nil, err
+	}
+	table := p.state.CreateTable(0, int(min(length, maxPresized)))
+	for range length {
+		var key, value lua.LValue
+		if key, b, err = p.decode(b, depth); err != nil {
+			return nil, nil, err
+		}
+		if value, b, err = p.decode(b, depth); err != nil {
+			return nil, nil, err
+		}
+		if !isKey(key) {
+			return nil, nil, fmt.Errorf("a map has the key %s", key)
+		}
+		table.RawSet(key, value)
+	}
+	return table, b, nil
+}
+
+// isKey refuses large whole numbers too: gopher-lua would make an array that reaches up to them.
+func isKey(key lua.LValue) bool {
+	if n, ok := key.(lua.LNumber); ok {
+		return n <= maxArrayKey || n >= lua.LNumber(lua.MaxArrayIndex)
+	}
+	return key != lua.LNil
 }

@@ -1,72 +1,60 @@
 package embedded
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
-	bolt "go.etcd.io/bbolt"
 )
 
-// A keyspace is the store as one transaction's scripts see it. Each Redis key is a bucket.
-// The scripts give every member of a sorted set the score 0, so a set is only its keys.
-type keyspace struct {
-	tx      *bolt.Tx
-	wrote   bool
-	trashed bool
-	hasRoom func() bool
+// A command takes its key, and at least minArgs arguments after that.
+type command struct {
+	run     func(k *keyspace, state *lua.LState, key string, args []string) (lua.LValue, error)
+	minArgs int
 }
-
-func (k *keyspace) begin(tx *bolt.Tx, incoming int) {
-	*k = keyspace{tx: tx, hasRoom: sync.OnceValue(func() bool { return hasRoom(tx.DB(), incoming) })}
-}
-
-// A command takes its key, and the arguments after it.
-type command func(k *keyspace, state *lua.LState, key []byte, args []string) (lua.LValue, error)
 
 var commands = map[string]command{
-	"HGET":    (*keyspace).hget,
-	"HMGET":   (*keyspace).hmget,
-	"HGETALL": (*keyspace).hgetall,
-	"HSCAN":   (*keyspace).hscan,
-	"HSET":    (*keyspace).hset,
-	"HSETNX":  (*keyspace).hsetnx,
-	"HDEL":    (*keyspace).remove,
-	"ZADD":    (*keyspace).zadd,
-	"ZREM":    (*keyspace).remove,
-	"ZRANGE":  (*keyspace).zrange,
-	"UNLINK":  (*keyspace).unlink,
+	"HGET":    {(*keyspace).hget, 1},
+	"HMGET":   {(*keyspace).hmget, 1},
+	"HGETALL": {(*keyspace).hgetall, 0},
+	"HSCAN":   {(*keyspace).hscan, 3},
+	"HSET":    {(*keyspace).hset, 2},
+	"HSETNX":  {(*keyspace).hsetnx, 2},
+	"HDEL":    {(*keyspace).remove, 1},
+	"ZADD":    {(*keyspace).zadd, 2},
+	"ZREM":    {(*keyspace).remove, 1},
+	"ZRANGE":  {(*keyspace).zrange, 3},
+	"UNLINK":  {(*keyspace).unlink, 0},
 }
 
 // The scripts do not read what writes return.
 const written = lua.LNumber(0)
 
+var errSyntax = errors.New("ERR syntax error")
+
 func (k *keyspace) run(state *lua.LState, words []string) (lua.LValue, error) {
+	if len(words) == 0 {
+		return nil, errSyntax
+	}
 	if words[0] == "TIME" {
 		now := time.Now()
 		return list(state, []lua.LValue{lua.LNumber(now.Unix()), lua.LNumber(now.Nanosecond() / 1000)}), nil
 	}
-	command := commands[words[0]]
-	if command == nil || len(words) < 2 {
+	command, ok := commands[words[0]]
+	if !ok {
 		return nil, fmt.Errorf("ERR the embedded store has no command %q", words[0])
 	}
-	return command(k, state, view(words[1]), words[2:])
+	if len(words) < 2+command.minArgs {
+		return nil, fmt.Errorf("ERR wrong number of arguments for %s", words[0])
+	}
+	return command.run(k, state, words[1], words[2:])
 }
 
-// view does not copy, as bbolt never writes to what it is given. It is never nil, which
-// bbolt would read back as absent within a transaction.
-func view(s string) []byte {
-	if s == "" {
-		return []byte{}
-	}
-	return unsafe.Slice(unsafe.StringData(s), len(s))
-}
+// bytesOf does not copy, so what it gives must only be read.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 func list(state *lua.LState, values []lua.LValue) *lua.LTable {
 	table := state.CreateTable(len(values), 0)
@@ -76,150 +64,105 @@ func list(state *lua.LState, values []lua.LValue) *lua.LTable {
 	return table
 }
 
-func (k *keyspace) hget(_ *lua.LState, key []byte, args []string) (lua.LValue, error) {
-	return fieldsOf(k.tx.Bucket(key))(fieldName(args[0])), nil
+func get(hash *collection, field string) lua.LValue {
+	key, stored, found := hash.find(field)
+	if !found {
+		return lua.LFalse
+	}
+	return lua.LString(hash.value(key, stored))
 }
 
-func (k *keyspace) hmget(state *lua.LState, key []byte, fields []string) (lua.LValue, error) {
-	get, values := fieldsOf(k.tx.Bucket(key)), state.CreateTable(len(fields), 0)
+func (k *keyspace) hget(_ *lua.LState, key string, args []string) (lua.LValue, error) {
+	return get(k.find(key), args[0]), nil
+}
+
+func (k *keyspace) hmget(state *lua.LState, key string, fields []string) (lua.LValue, error) {
+	hash := k.find(key)
+	values := state.CreateTable(len(fields), 0)
 	for i, field := range fields {
-		values.RawSetInt(i+1, get(fieldName(field)))
+		values.RawSetInt(i+1, get(hash, field))
 	}
 	return values, nil
 }
 
-// pairs gives up to limit fields and values from a field on, and the field that follows.
-func (k *keyspace) pairs(key []byte, from string, limit int) (pairs []lua.LValue, next []byte) {
-	bucket := k.tx.Bucket(key)
-	if bucket == nil {
-		return nil, nil
+// pairs gives up to limit fields and values from a field on, and the key of the entry that follows.
+// A negative limit is none.
+func pairs(hash *collection, from string, limit int) (pairs []lua.LValue, next []byte) {
+	key, stored, _ := hash.find(from)
+	for key != nil && len(pairs) != 2*limit {
+		pairs = append(pairs, lua.LString(key[1:]), lua.LString(hash.value(key, stored)))
+		key, stored = hash.cursor.Next()
 	}
-	cursor, get := bucket.Cursor(), fieldsOf(bucket)
-	field, _ := cursor.Seek(view(from))
-	for ; field != nil && len(pairs) != 2*limit; field, _ = cursor.Next() {
-		pairs = append(pairs, lua.LString(field), get(field))
-	}
-	return pairs, field
+	return pairs, key
 }
 
-func (k *keyspace) hgetall(state *lua.LState, key []byte, _ []string) (lua.LValue, error) {
-	pairs, _ := k.pairs(key, "", -1)
-	return list(state, pairs), nil
+func (k *keyspace) hgetall(state *lua.LState, key string, _ []string) (lua.LValue, error) {
+	all, _ := pairs(k.find(key), "", -1)
+	return list(state, all), nil
 }
 
-// hscan takes {cursor, "COUNT", count}. Its cursor is the next field, after a mark.
-func (k *keyspace) hscan(state *lua.LState, key []byte, args []string) (lua.LValue, error) {
+// hscan takes {cursor, "COUNT", count}. Its cursor is "0", or ">" and the next field.
+func (k *keyspace) hscan(state *lua.LState, key string, args []string) (lua.LValue, error) {
 	count, err := strconv.Atoi(args[2])
-	pairs, next := k.pairs(key, args[0][1:], count)
+	if err != nil || count < 1 || args[0] == "" {
+		return nil, errSyntax
+	}
+	page, next := pairs(k.find(key), args[0][1:], count)
 	cursor := "0"
 	if next != nil {
-		cursor = ">" + string(next)
+		cursor = ">" + string(next[1:])
 	}
-	return list(state, []lua.LValue{lua.LString(cursor), list(state, pairs)}), err
+	return list(state, []lua.LValue{lua.LString(cursor), list(state, page)}), nil
 }
 
-func (k *keyspace) writable(key []byte) (*bolt.Bucket, error) {
-	k.wrote = true
-	bucket := k.tx.Bucket(key)
-	if bucket == nil {
-		return k.tx.CreateBucket(key)
+func (k *keyspace) hset(_ *lua.LState, key string, pairs []string) (lua.LValue, error) {
+	if len(pairs)%2 != 0 {
+		return nil, errSyntax
 	}
-	bucket.FillPercent = 0.9 // most keys come in order, so a page that is split half full would stay so
-	return bucket, nil
-}
-
-func (k *keyspace) hset(_ *lua.LState, key []byte, pairs []string) (lua.LValue, error) {
-	bucket, err := k.writable(key)
+	hash, err := k.findOrCreate(key)
 	for i := 0; i < len(pairs) && err == nil; i += 2 {
-		err = putField(bucket, fieldName(pairs[i]), pairs[i+1])
+		err = hash.put(pairs[i], bytesOf(pairs[i+1]))
 	}
 	return written, err
 }
 
-// hsetnx is how scripts ask whether the store has room.
-func (k *keyspace) hsetnx(state *lua.LState, key []byte, pair []string) (lua.LValue, error) {
+// hsetnx is how scripts ask whether the store has room. With a field that exists it is no write.
+func (k *keyspace) hsetnx(state *lua.LState, key string, pair []string) (lua.LValue, error) {
 	if !k.hasRoom() {
 		return nil, errFull
 	}
-	if fieldsOf(k.tx.Bucket(key))(fieldName(pair[0])) != lua.LFalse {
+	if k.find(key).has(pair[0]) {
 		return written, nil
 	}
 	return k.hset(state, key, pair)
 }
 
-func (k *keyspace) zadd(_ *lua.LState, key []byte, pairs []string) (lua.LValue, error) {
-	bucket, err := k.writable(key)
+func (k *keyspace) zadd(_ *lua.LState, key string, pairs []string) (lua.LValue, error) {
+	if len(pairs)%2 != 0 {
+		return nil, errSyntax
+	}
+	set, err := k.findOrCreate(key)
 	for i := 0; i < len(pairs) && err == nil; i += 2 {
 		if pairs[i] != "0" {
 			return nil, errors.New("ERR the embedded store keeps no scores")
 		}
-		err = bucket.Put(view(pairs[i+1]), []byte{})
+		err = set.put(pairs[i+1], nil)
 	}
 	return written, err
 }
 
-func (k *keyspace) remove(_ *lua.LState, key []byte, names []string) (lua.LValue, error) {
-	bucket := k.tx.Bucket(key)
-	if bucket == nil {
-		return written, nil
+func (k *keyspace) remove(_ *lua.LState, key string, fields []string) (lua.LValue, error) {
+	c, err := k.findToChange(key)
+	for i := 0; i < len(fields) && c != nil && err == nil; i++ {
+		err = c.delete(fields[i])
 	}
-	k.wrote = true
-	for _, name := range names {
-		if err := deleteField(bucket, fieldName(name)); err != nil {
-			return nil, err
-		}
-	}
-	return written, nil
+	return written, err
 }
 
-func (k *keyspace) unlink(_ *lua.LState, key []byte, more []string) (lua.LValue, error) {
-	for _, name := range append([]string{string(key)}, more...) {
-		if k.tx.Bucket(view(name)) == nil {
-			continue
-		}
-		k.wrote = true
-		if err := k.trash([]byte(name)); err != nil {
-			return nil, err
-		}
+func (k *keyspace) unlink(_ *lua.LState, key string, more []string) (lua.LValue, error) {
+	err := k.moveToTrash(key)
+	for i := 0; i < len(more) && err == nil; i++ {
+		err = k.moveToTrash(more[i])
 	}
-	return written, nil
-}
-
-// zrange takes {from, to, "BYLEX", perhaps "REV", "LIMIT", "0", count}.
-func (k *keyspace) zrange(state *lua.LState, key []byte, args []string) (lua.LValue, error) {
-	limit, err := strconv.Atoi(args[len(args)-1])
-	members, bucket := state.CreateTable(0, 0), k.tx.Bucket(key)
-	if bucket == nil || err != nil {
-		return members, err
-	}
-	from, to, cursor := args[0], args[1], bucket.Cursor()
-	advance, direction := cursor.Next, 1
-	if args[3] == "REV" {
-		advance, direction = cursor.Prev, -1
-	}
-
-	var member []byte
-	if from != "+" {
-		member, _ = cursor.Seek(view(from[1:]))
-	}
-	if member == nil && direction < 0 {
-		member, _ = cursor.Last()
-	}
-	for member != nil && !within(member, from, -direction) {
-		member, _ = advance()
-	}
-	for n := 1; member != nil && n <= limit && within(member, to, direction); n++ {
-		members.RawSetInt(n, lua.LString(member))
-		member, _ = advance()
-	}
-	return members, nil
-}
-
-// within reports whether a member is inside an upper bound (side 1) or a lower one (side -1).
-func within(member []byte, bound string, side int) bool {
-	if bound == "+" || bound == "-" {
-		return (bound == "+") == (side > 0)
-	}
-	beyond := side * bytes.Compare(member, view(bound[1:]))
-	return beyond < 0 || (beyond == 0 && strings.HasPrefix(bound, "["))
+	return written, err
 }

@@ -1,14 +1,15 @@
 // Package embedded runs the queue's scripts in process, over one bbolt file.
 //
 // It is durable and serves one process. It is not a Redis server: it has only the
-// commands that the scripts use, and speaks no protocol.
+// commands that the scripts use, and speaks no protocol. layout.go says what the file holds.
 package embedded
 
 import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,99 +20,151 @@ import (
 // FileName is the store's file within its directory.
 const FileName = "sluice.db"
 
+// maxReaders is how many read-only transactions run at once.
+const maxReaders = 4
+
 // A Store is an open file. It implements queue.Store.
 type Store struct {
-	db *bolt.DB
+	db      *bolt.DB
+	readers chan *interpreter // those that are idle
 
-	mu    sync.Mutex // one transaction at a time
-	lua   *interpreter
-	keys  keyspace
-	wrote bool
+	writing sync.Mutex
+	writer  *interpreter
+	wrote   bool // since the start
 
-	trashed chan struct{}
-	stop    context.CancelFunc
-	emptier sync.WaitGroup
+	unlinked chan struct{}
+	stop     context.CancelFunc
+	emptier  sync.WaitGroup
 }
 
-// Open opens the store in a directory, and creates both if needed.
+// Open opens the store in a directory, and creates both if needed. It converts a file of
+// the earlier layout. For a file that needs [Salvage], its error is [ErrDamaged].
 func Open(dir string) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	db, err := openFile(filepath.Join(dir, FileName))
+	db, err := openFile(filePath(dir))
 	if err != nil {
 		return nil, err
 	}
 
-	s := &Store{db: db, trashed: make(chan struct{}, 1)}
-	s.lua = newInterpreter(&s.keys)
+	s := &Store{
+		db:       db,
+		readers:  make(chan *interpreter, maxReaders),
+		writer:   &interpreter{},
+		unlinked: make(chan struct{}, 1),
+	}
+	for range maxReaders {
+		s.readers <- &interpreter{}
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.emptier.Go(func() { s.emptyTrash(ctx) })
 	return s, nil
 }
 
-// Run makes the calls in one transaction, which is synced before it returns.
-func (s *Store) Run(_ context.Context, calls []scripts.Call) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for {
-		failed, err := s.transact(calls)
-		if failed < 0 {
-			for i := range calls {
-				if calls[i].Err == nil && err != nil {
-					calls[i].Reply, calls[i].Err = nil, err
-				}
-			}
-			return
+// Run makes the calls in one transaction, which is synced before it returns. If they are
+// all read-only, they see the last commit and wait for no writer.
+func (s *Store) Run(ctx context.Context, calls []scripts.Call) {
+	run := s.read
+	if slices.ContainsFunc(calls, func(call scripts.Call) bool { return !call.ReadOnly }) {
+		run = s.write
+	}
+	err := run(ctx, calls)
+	if err == nil {
+		return
+	}
+	for i := range calls {
+		if calls[i].Err == nil {
+			calls[i].Reply, calls[i].Err = nil, err
 		}
-		// A script that fails leaves no trace, and the others run again without it.
-		calls[failed].Err = err
 	}
 }
 
-// transact gives the index of a call whose script failed, or else -1 and how the commit went.
-func (s *Store) transact(calls []scripts.Call) (failed int, err error) {
-	tx, err := s.db.Begin(true)
-	if err != nil {
-		return -1, err
+func (s *Store) read(ctx context.Context, calls []scripts.Call) error {
+	var reader *interpreter
+	select {
+	case reader = <-s.readers:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to roll back
-	incoming := 0
+	defer func() { s.readers <- reader }()
+
+	return s.transact(false, func(tx *bolt.Tx) error {
+		reader.begin(tx, 0)
+		defer reader.end()
+		for i := range calls {
+			calls[i].Reply, calls[i].Err = reader.run(&calls[i])
+		}
+		return nil
+	})
+}
+
+func (s *Store) write(_ context.Context, calls []scripts.Call) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	// A script that fails leaves no trace: the others run again without it.
+	for {
+		var scriptFailed bool
+		err := s.transact(true, func(tx *bolt.Tx) error {
+			s.writer.begin(tx, argumentBytes(calls))
+			defer s.writer.end()
+			scriptFailed = !s.writer.runUntilFailure(calls)
+			if scriptFailed {
+				return nil
+			}
+			return s.commit(tx)
+		})
+		if !scriptFailed {
+			return err
+		}
+	}
+}
+
+func argumentBytes(calls []scripts.Call) (total int) {
 	for _, call := range calls {
 		for _, arg := range call.Args {
-			incoming += len(arg)
+			total += len(arg)
 		}
 	}
-	s.keys.begin(tx, incoming)
+	return total
+}
 
-	run := s.lua.state.CreateTable(0, 1)
-	for i := range calls {
-		if call := &calls[i]; call.Err == nil {
-			if call.Reply, err = s.lua.run(call, run); err != nil {
-				return i, err
-			}
-		}
-	}
-	if !s.keys.wrote {
-		return -1, nil
+func (s *Store) commit(tx *bolt.Tx) error {
+	if !s.writer.keys.wrote {
+		return nil
 	}
 	// Trash from before the start waits for a write, so that a file which is refused stays untouched.
-	if s.keys.trashed || !s.wrote {
+	if s.writer.keys.unlinked || !s.wrote {
 		s.wrote = true
 		select {
-		case s.trashed <- struct{}{}:
+		case s.unlinked <- struct{}{}:
 		default:
 		}
 	}
-	return -1, tx.Commit()
+	return tx.Commit()
 }
 
-// Close closes the file.
+// transact rolls back whatever work does not commit. bbolt panics at a page that was damaged
+// after the start, and that fails this transaction alone.
+func (s *Store) transact(writable bool, work func(*bolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(s.db.Path(), fmt.Sprint(cause))
+		}
+	}()
+	tx, err := s.db.Begin(writable)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to roll back
+	return work(tx)
+}
+
+// Close closes the file, once the transactions under way have ended.
 func (s *Store) Close() error {
 	s.stop()
 	s.emptier.Wait()
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return s.db.Close()
 }

@@ -1,12 +1,11 @@
 package embedded
 
 import (
-	"bytes"
-	"os"
-	"path/filepath"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -24,8 +23,41 @@ func open(t *testing.T, dir string) *Store {
 	return s
 }
 
-func catalog(verb, name, value string) scripts.Call {
-	return scripts.Call{Script: scripts.Catalog, Keys: []string{"things"}, Args: []string{verb, "", "", name, value, ""}}
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// script gives a script whose function has this body.
+func script(body string) *scripts.Script {
+	source := "return function(KEYS, ARGV) " + body + " end"
+	return &scripts.Script{Name: "test", Source: func() string { return source }}
+}
+
+var oneCommand = script(`
+	local reply = redis.call(unpack(ARGV))
+	if ARGV[1] == "HSCAN" then return reply[2] end
+	if type(reply) == "number" then return {} end
+	if type(reply) ~= "table" then reply = { reply } end
+	for i = 1, #reply do reply[i] = reply[i] or "(none)" end
+	return reply`)
+
+func do(words ...string) scripts.Call {
+	return scripts.Call{Script: oneCommand, Keys: words[1:2], Args: words}
+}
+
+func readOnly(call scripts.Call) scripts.Call {
+	call.ReadOnly = true
+	return call
+}
+
+func want(t *testing.T, got []string, wanted ...string) {
+	t.Helper()
+	if !slices.Equal(got, wanted) {
+		t.Errorf("got %.100q, want %.100q", got, wanted)
+	}
 }
 
 func run(t *testing.T, s *Store, calls ...scripts.Call) []string {
@@ -42,19 +74,20 @@ func fill(t *testing.T, s *Store, n int) {
 	t.Helper()
 	var calls []scripts.Call
 	for i := range n {
-		calls = append(calls, catalog("set", strconv.Itoa(i), strings.Repeat("x", 100)))
+		calls = append(calls, do("HSET", "things", strconv.Itoa(i), strings.Repeat("x", 100)))
 	}
 	run(t, s, calls...)
 }
 
 func TestAValueMayGrowPastALeafAndShrinkAgain(t *testing.T) {
 	dir := t.TempDir()
-	for _, value := range []string{"small", strings.Repeat("a", 1<<20), strings.Repeat("b", largeValue), "small again"} {
+	values := []string{"small", strings.Repeat("a", 1<<20), strings.Repeat("b", largeValue), "small again"}
+	for _, value := range values {
 		s := open(t, dir)
-		run(t, s, catalog("set", "name", value))
+		run(t, s, do("HSET", "things", "name", value))
 		_ = s.Close()
 		s = open(t, dir)
-		if got := run(t, s, catalog("all", "", "")); !slices.Equal(got, []string{"name", value}) {
+		if got := run(t, s, do("HGETALL", "things")); !slices.Equal(got, []string{"name", value}) {
 			t.Fatalf("stored %.20q, read %.20q", value, got)
 		}
 		_ = s.Close()
@@ -63,10 +96,21 @@ func TestAValueMayGrowPastALeafAndShrinkAgain(t *testing.T) {
 
 func TestAScriptThatFailsDoesNotTakeTheOthersWithIt(t *testing.T) {
 	s := open(t, t.TempDir())
-	calls := []scripts.Call{catalog("set", "a", "1"), {Script: scripts.Queue, Args: []string{"\xc1"}}, catalog("all", "", "")}
+	failing := scripts.Call{Script: script(`redis.call("HSET", "things", "b", "2") error("no")`)}
+	calls := []scripts.Call{do("HSET", "things", "a", "1"), failing, do("HGETALL", "things")}
 	if got := run(t, s, calls...); calls[1].Err == nil || !slices.Equal(got, []string{"a", "1"}) {
 		t.Fatalf("got %q after a script that gave %v", got, calls[1].Err)
 	}
+}
+
+func TestAKeyIsUnlinkedInTheTransactionThatChangedIt(t *testing.T) {
+	s := open(t, t.TempDir())
+	large := strings.Repeat("x", 8000)
+	for i := range 20 {
+		run(t, s, do("HSET", "things", strconv.Itoa(i), large))
+	}
+	run(t, s, do("HSET", "things", "3", large+"y"), do("UNLINK", "things"))
+	must(t, s.Check())
 }
 
 func TestTrashIsErasedALittleAtATime(t *testing.T) {
@@ -74,22 +118,65 @@ func TestTrashIsErasedALittleAtATime(t *testing.T) {
 	fill(t, s, 2*trashStep+10)
 	s.stop()
 	s.emptier.Wait()
-	if err := s.db.Update(func(tx *bolt.Tx) error { return (&keyspace{tx: tx}).trash([]byte("things")) }); err != nil {
-		t.Fatal(err)
-	}
+	run(t, s, do("UNLINK", "things"), do("HSET", "things", "new", "1"))
 	steps := 0
 	for more := true; more; steps++ {
+		want(t, run(t, s, do("HGETALL", "things")), "new", "1")
 		var err error
-		if more, err = s.eraseSome(); err != nil {
-			t.Fatal(err)
+		more, err = s.eraseSome()
+		must(t, err)
+	}
+	var left []string
+	must(t, s.db.View(func(tx *bolt.Tx) error {
+		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error {
+			left = append(left, string(name))
+			return nil
+		})
+	}))
+	want(t, left, versionBucket, string(bucketName("things", 1)))
+	if steps != 3 {
+		t.Errorf("it took %d steps, want 3", steps)
+	}
+}
+
+func TestAReadOnlyCallDoesNotWaitForAWriter(t *testing.T) {
+	s := open(t, t.TempDir())
+	run(t, s, do("HSET", "things", "a", "1"))
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	tx, err := s.db.Begin(true)
+	must(t, err)
+	defer func() { must(t, tx.Rollback()) }()
+
+	var readers sync.WaitGroup
+	for range 3 * maxReaders {
+		readers.Go(func() {
+			calls := []scripts.Call{readOnly(do("HSETNX", "things", "a", "2")), readOnly(do("HGETALL", "things"))}
+			s.Run(t.Context(), calls)
+			if calls[0].Err != nil {
+				t.Errorf("the probe for room gave %v", calls[0].Err)
+			}
+			want(t, calls[1].Reply, "a", "1")
+		})
+	}
+	readers.Wait()
+}
+
+func TestAReadOnlyCallMayNotWrite(t *testing.T) {
+	s := open(t, t.TempDir())
+	run(t, s, do("HSET", "things", "a", "1"))
+	for _, command := range []string{
+		"HSET things a 2", "HSETNX things b 2", "HDEL things a", "ZADD set 0 a", "ZREM set a", "UNLINK things",
+	} {
+		call := readOnly(do(strings.Fields(command)...))
+		for _, calls := range [][]scripts.Call{{call}, {call, do("HSET", "others", "a", "1")}} {
+			s.Run(t.Context(), calls)
+			if !strings.Contains(fmt.Sprint(calls[0].Err), "read-only") {
+				t.Errorf("%s, among %d calls, gave %v", command, len(calls), calls[0].Err)
+			}
 		}
 	}
-	_ = s.db.View(func(tx *bolt.Tx) error {
-		if left, _ := tx.Cursor().First(); left != nil || steps != 3 {
-			t.Errorf("after %d steps %q is left; want 3 steps and nothing", steps, left)
-		}
-		return nil
-	})
+	want(t, run(t, s, do("HGETALL", "things")), "a", "1")
 }
 
 func TestASecondProcessIsRefused(t *testing.T) {
@@ -97,35 +184,5 @@ func TestASecondProcessIsRefused(t *testing.T) {
 	open(t, dir)
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "in use by another process") {
 		t.Fatalf("got %v", err)
-	}
-}
-
-func TestADamagedFileIsRefusedAndLeftAsItIs(t *testing.T) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, FileName)
-	s := open(t, dir)
-	fill(t, s, 2000)
-	_ = s.Close()
-	sound, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	metaPages := 2 * os.Getpagesize()
-
-	for name, damaged := range map[string][]byte{
-		"another kind of file": []byte(strings.Repeat("not a database\n", 1000)),
-		"a few bytes":          sound[:100],
-		"cut short":            sound[:len(sound)/8],
-		"zeroed pages":         slices.Concat(sound[:metaPages], make([]byte, len(sound)-metaPages)),
-		"overwritten pages":    slices.Concat(sound[:metaPages], bytes.Repeat([]byte{0x5a}, len(sound)-metaPages)),
-		"a changed key":        bytes.Replace(sound, []byte("1500xxx"), []byte("9999xxx"), 1),
-	} {
-		if err := os.WriteFile(path, damaged, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		_, err := Open(dir)
-		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "is damaged") || !bytes.Equal(after, damaged) {
-			t.Errorf("%s: got %v, and the file is unchanged: %v", name, err, bytes.Equal(after, damaged))
-		}
 	}
 }

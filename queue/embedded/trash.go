@@ -2,99 +2,106 @@ package embedded
 
 import (
 	"context"
-	"encoding/binary"
+	"fmt"
 
 	bolt "go.etcd.io/bbolt"
+
+	"sluice/queue/scripts"
 )
 
-// Deleting a large bucket walks all of it. So UNLINK moves it here, to be erased a
-// little at a time between other transactions. No key of the scripts starts with NUL.
-var trashName = []byte("\x00trash")
+// Deleting a large bucket walks all of it, and other queues would wait. So UNLINK only lists
+// the bucket in the trash, and it is erased in steps between other transactions.
+const (
+	trashStep = 2000 // entries
 
-const trashStep = 2000
+	// A large value counts for one more entry with each of these.
+	bytesPerEntry = 16 << 10
+)
 
-func (k *keyspace) trash(key []byte) error {
-	trash, err := k.tx.CreateBucketIfNotExists(trashName)
-	if err != nil {
+func (k *keyspace) moveToTrash(key string) error {
+	c, err := k.findToChange(key)
+	if c == nil {
 		return err
 	}
-	serial, err := trash.NextSequence()
-	if err != nil {
-		return err
+	if k.trash == nil {
+		if k.trash, err = k.create([]byte(trashBucket)); err != nil {
+			return err
+		}
 	}
-	// A moved bucket keeps its name, so each gets a bin of its own.
-	bin, err := trash.CreateBucket(binary.BigEndian.AppendUint64(nil, serial))
-	if err != nil {
-		return err
-	}
-	k.trashed = true
-	return k.tx.MoveBucket(key, nil, bin)
+	k.collections[key] = nil
+	k.unlinked = true
+	return k.trash.put(string(c.name), nil)
 }
 
 func (s *Store) emptyTrash(ctx context.Context) {
-	for ctx.Err() == nil {
+	for {
 		select {
 		case <-ctx.Done():
-		case <-s.trashed:
+			return
+		case <-s.unlinked:
 		}
 		// After an error the trash waits for the next UNLINK or start; it only takes up room.
-		for more, err := true, error(nil); more && err == nil && ctx.Err() == nil; {
-			more, err = s.eraseSome()
+		for ctx.Err() == nil {
+			if more, err := s.eraseSome(); err != nil || !more {
+				break
+			}
 		}
 	}
 }
 
 func (s *Store) eraseSome() (more bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	tx, err := s.db.Begin(true)
-	if err != nil {
-		return false, err
-	}
-	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to roll back
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err = s.transact(true, func(tx *bolt.Tx) error {
+		var keys keyspace
+		keys.begin(tx, 0)
+		if keys.trash == nil {
+			return nil
+		}
+		if more, err = keys.eraseTrash(trashStep); err != nil {
+			return err
+		}
+		return tx.Commit()
+	})
+	return more, err
+}
 
-	trash := tx.Bucket(trashName)
-	if trash == nil {
-		return false, nil
-	}
-	budget := trashStep
-	if err := erase(trash, &budget); err != nil {
-		return false, err
-	}
-	if budget > 0 {
-		if err := tx.DeleteBucket(trashName); err != nil {
+// eraseTrash erases up to budget entries, and reports whether any may be left.
+func (k *keyspace) eraseTrash(budget int) (more bool, err error) {
+	for ; budget > 0; budget-- {
+		key, stored := k.trash.cursor.First()
+		if key == nil {
+			return false, k.tx.DeleteBucket(k.trash.name)
+		}
+		name := key[1:]
+		unlinked := k.open(name)
+		if unlinked == nil || k.trash.value(key, stored) == scripts.Damaged {
+			return false, fmt.Errorf("the trash's entry for %q is damaged", name)
+		}
+		if budget, err = unlinked.erase(budget); err != nil || budget <= 0 {
+			return true, err
+		}
+		if err := k.tx.DeleteBucket(name); err != nil {
+			return false, err
+		}
+		if err := k.trash.deleteEntry(key); err != nil {
 			return false, err
 		}
 	}
-	return budget == 0, tx.Commit()
+	return true, nil
 }
 
-// erase removes up to budget entries. If some budget is left, the bucket is empty.
-func erase(bucket *bolt.Bucket, budget *int) error {
-	for _, key := range firstKeys(bucket, *budget) {
-		remove := bucket.Delete
-		if inner := bucket.Bucket(key); inner != nil {
-			if err := erase(inner, budget); err != nil {
-				return err
-			}
-			remove = bucket.DeleteBucket
-		}
-		if *budget == 0 {
-			return nil
-		}
-		if err := remove(key); err != nil {
-			return err
-		}
-		*budget--
-	}
-	return nil
-}
-
-func firstKeys(bucket *bolt.Bucket, limit int) [][]byte {
+// erase gives what is left of the budget. If that is more than 0, the collection is empty.
+func (c *collection) erase(budget int) (int, error) {
 	var keys [][]byte
-	cursor := bucket.Cursor()
-	for key, _ := cursor.First(); key != nil && len(keys) < limit; key, _ = cursor.Next() {
+	for key, stored := c.cursor.First(); key != nil && budget > 0; key, stored = c.cursor.Next() {
 		keys = append(keys, key)
+		budget -= 1 + len(c.whole(key, stored))/bytesPerEntry
 	}
-	return keys
+	for _, key := range keys {
+		if err := c.deleteEntry(key); err != nil {
+			return 0, err
+		}
+	}
+	return budget, nil
 }

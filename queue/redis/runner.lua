@@ -8,7 +8,11 @@ local run, replies, key, arg = {}, {}, 1, 2
 while ARGV[arg] do
   local keysEnd, argsEnd = key + ARGV[arg], arg + 2 + ARGV[arg + 1]
   local ok, reply = pcall(call, { unpack(KEYS, key, keysEnd - 1) }, { unpack(ARGV, arg + 2, argsEnd - 1) }, run)
-  replies[#replies + 1] = (ok or type(reply) == "table") and reply or { err = reply }
+  if not ok then
+    local text = type(reply) == "table" and reply.err or reply
+    reply = { err = type(text) == "string" and text or "the script raised an error that has no text" }
+  end
+  replies[#replies + 1] = reply
   key, arg = keysEnd, argsEnd
 end
 
