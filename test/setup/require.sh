@@ -7,12 +7,16 @@ as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# Steps run side by side. They take turns by locking this file, since a second apt would fail
+# instead of waiting, and a program is on the PATH before its installation has finished.
+if command -v flock >/dev/null; then
+  exec 9<"$0"
+  flock 9
+fi
+
 if command -v "$program" >/dev/null; then
   exit 0
 elif command -v apt-get >/dev/null; then
-  # Steps run side by side, and a second apt would fail instead of waiting. They take turns by locking this file.
-  exec 9<"$0"
-  flock 9
   echo "Installing $apt_package with apt"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$apt_package"
