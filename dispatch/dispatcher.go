@@ -11,6 +11,7 @@ import (
 
 	"sluice/dispatch/guard"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/webhooks"
 )
 
@@ -19,6 +20,7 @@ type Config struct {
 	Broker *queue.Broker
 	Leases *webhooks.LeaseSigner
 	Guard  *guard.Guard
+	Budget *budget.Budget
 	// PublicURL is the base of lease URLs. If empty, it is the origin through which
 	// each target was saved.
 	PublicURL string

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"sluice/dispatch/credentials"
 	"sluice/dispatch/guard"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/webhooks"
 )
 
@@ -64,15 +64,13 @@ func (d *Dispatcher) endpointOf(t queue.Target) (*endpoint, error) {
 			e.secrets = append(e.secrets, webhooks.NewSigner(secret))
 		}
 	}
-	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
-		return d.Guard.Dial(ctx, address, s.Owner == "")
-	}
 	if s.Auth != nil {
-		if e.authorize, err = s.Auth.Authorizer(e.url, dial); err != nil {
+		if e.authorize, err = s.Auth.Authorizer(e.url, d.dialer(s.trustsTokenHost())); err != nil {
 			return nil, err
 		}
 	}
-	e.transport = newTransport(e.url, dial, time.Duration(s.TimeoutMs)*time.Millisecond)
+	timeout := time.Duration(s.TimeoutMs) * time.Millisecond
+	e.transport = newTransport(e.url, d.dialer(s.trustsHost()), d.Budget.IdlePushes, timeout)
 	e.client = quickRetries(e.transport)
 	return e, nil
 }
@@ -95,33 +93,44 @@ func quickRetries(transport http.RoundTripper) *retryablehttp.Client {
 type scratch struct {
 	body   []byte
 	header http.Header
+	onSent func() // if set, it hears that the body is no longer held
 }
 
 func newScratch() *scratch { return &scratch{header: http.Header{}} }
 
-// send pushes a lease once.
+func (s *scratch) isLarge() bool { return cap(s.body) > budget.Free }
+
+// dropBody is for when the body will not be sent again. A small buffer is kept for reuse.
+func (s *scratch) dropBody() {
+	if s.isLarge() {
+		s.body = nil
+	}
+	if s.onSent != nil {
+		s.onSent()
+		s.onSent = nil
+	}
+}
+
+// send pushes a lease once. It empties the lease, so that no payload is held while the answer is awaited.
 func (e *endpoint) send(ctx context.Context, lease *queue.Lease, leaseURL string, in *scratch) answer {
 	request := e.request(lease, leaseURL, in)
-	body := in.body
-	var x exchange
+	*lease = queue.Lease{}
+	x := exchange{scratch: in}
 	request = request.WithContext(context.WithValue(ctx, exchangeKey{}, &x))
 	if e.authorize != nil {
-		if err := e.authorize(request, body); err != nil {
+		if err := e.authorize(request, in.body); err != nil {
 			return answer{err: errors.Join(errNotSent, err)}
 		}
 	}
 
 	x.header, request.Header = request.Header, noHeader
-	retrying := &retryablehttp.Request{Request: request}
-	err := retrying.SetBody(body)
-	if err == nil {
-		_, err = e.client.Do(retrying) //nolint:bodyclose // the transport has read it into x
-	}
+	_, err := e.client.Do(&retryablehttp.Request{Request: request}) //nolint:bodyclose // the transport has read it
 	a := x.answer
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // without the URL
 	}
-	if a.err = err; err != nil && ctx.Err() != nil {
+	a.err = err
+	if err != nil && ctx.Err() != nil {
 		a.err = ctx.Err()
 	}
 	// A receiver that echoes its request would put the credential in the attempt log.
@@ -187,10 +196,11 @@ var (
 func addOriginal(request *http.Request, original *webhooks.Stored) {
 	theirs := http.Header{}
 	for name, value := range original.Headers() {
-		theirs.Add(name, value)
+		theirs.Add(strings.Clone(name), strings.Clone(value)) // or they would keep the payload in memory
 	}
 	maps.Copy(theirs, request.Header)
-	if request.Header = theirs; original.Query == "" {
+	request.Header = theirs
+	if original.Query == "" {
 		return
 	}
 
@@ -204,7 +214,7 @@ func addOriginal(request *http.Request, original *webhooks.Stored) {
 	if u.RawQuery != "" {
 		fields = slices.Insert(fields, 0, u.RawQuery)
 	}
-	u.RawQuery = strings.ReplaceAll(strings.Join(fields, "&"), " ", "%20")
+	u.RawQuery = strings.Clone(strings.ReplaceAll(strings.Join(fields, "&"), " ", "%20"))
 	request.URL = &u
 }
 

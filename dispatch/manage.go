@@ -29,7 +29,12 @@ type spec struct {
 	OldSecret      string `json:"oldSecret,omitzero"`
 	OldSecretUntil int64  `json:"oldSecretUntil,omitzero"`
 	Origin         string `json:"origin"`         // through which it was saved
-	Owner          string `json:"owner,omitzero"` // the scoped key that chose its URL; empty for the operator
+	Owner          string `json:"owner,omitzero"` // the scoped key that manages it; empty for the operator
+
+	// These say that a scoped key chose the host of the URL, or of auth's token endpoint, before
+	// the operator took the target over.
+	KeyChoseHost      bool `json:"keyChoseHost,omitzero"`
+	KeyChoseTokenHost bool `json:"keyChoseTokenHost,omitzero"`
 }
 
 // A Target is a stored target with its health.
@@ -127,6 +132,7 @@ func (d *Dispatcher) change(ctx context.Context, queueName, name string, by Edit
 }
 
 func (d *Dispatcher) save(ctx context.Context, queueName, name string, by Editor, edit func(s *spec, exists bool) error) (Target, error) {
+	var stored queue.Target
 	err := d.Broker.EditTarget(ctx, queueName, name, func(t *queue.Target) error {
 		old, err := specOf(*t)
 		exists := t.Revision != 0
@@ -147,17 +153,29 @@ func (d *Dispatcher) save(ctx context.Context, queueName, name string, by Editor
 		if s.URL != old.URL || !maps.Equal(s.Headers, old.Headers) || !reflect.DeepEqual(s.Auth, old.Auth) {
 			s.Owner = by.KeyID
 		}
+		s.inheritTrust(old)
 		if s.URL != old.URL || s.Ack != old.Ack || s.Origin != old.Origin || s.Owner != old.Owner {
 			if err := d.checkReach(ctx, s); err != nil {
 				return err
 			}
 		}
-		return s.storeIn(t)
+		err = s.storeIn(t)
+		stored = *t
+		stored.Name = name
+		return err
 	})
 	if err != nil {
 		return Target{}, err
 	}
-	return d.Target(ctx, queueName, name)
+	current, err := d.Target(ctx, queueName, name)
+	if isMissing(err) {
+		return TargetOf(stored) // it was saved, and someone has deleted it since
+	}
+	return current, err
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, queue.ErrNoTarget) || errors.Is(err, queue.ErrNoQueue)
 }
 
 // checkReach refuses now what is sure to fail later: an address that the guard forbids,
@@ -167,7 +185,7 @@ func (d *Dispatcher) checkReach(ctx context.Context, s spec) error {
 	if err != nil {
 		return err
 	}
-	local, err := d.Guard.Vet(ctx, target.Hostname(), portOf(target), s.Owner == "")
+	local, err := d.Guard.Vet(ctx, target.Hostname(), portOf(target), s.trustsHost())
 	if err != nil {
 		return queue.Invalid("url", "The target cannot be used: %v.", err)
 	}
@@ -192,16 +210,22 @@ func (d *Dispatcher) Delete(ctx context.Context, queueName, name string, by Edit
 
 // DeleteOwnedBy removes the targets that a scoped key made, so that revoking the key
 // also stops what it was receiving.
-func (d *Dispatcher) DeleteOwnedBy(ctx context.Context, keyID string) error {
+func (d *Dispatcher) DeleteOwnedBy(ctx context.Context, keyID string) (found int, err error) {
 	all, err := d.Broker.AllStats(ctx)
 	for _, stats := range all {
 		for _, t := range stats.Targets {
-			if s, _ := specOf(t); s.Owner == keyID {
-				err = errors.Join(err, d.Broker.DeleteTarget(ctx, stats.Queue, t.Name))
+			s, _ := specOf(t) // one that cannot be read has no owner
+			if s.Owner != keyID {
+				continue
+			}
+			found++
+			deleteErr := d.Broker.DeleteTarget(ctx, stats.Queue, t.Name)
+			if !isMissing(deleteErr) {
+				err = errors.Join(err, deleteErr)
 			}
 		}
 	}
-	return err
+	return found, err
 }
 
 // A Trial is the outcome of a test push.

@@ -5,18 +5,16 @@ import (
 	"errors"
 	"log/slog"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"sluice/queue"
+	"sluice/queue/budget"
 )
 
 const (
-	// What one gateway has in flight to one target, whatever its cap allows.
-	minOpenPushes = 1000
-	maxOpenBytes  = 128 << 20
-
 	// With ack "immediately" a message is acked this long after it was sent, at the
 	// latest. A refusal comes sooner, and keeps the message.
 	refusalWindow = 500 * time.Millisecond
@@ -35,9 +33,16 @@ type pusher struct {
 	subscription *queue.Subscription
 	subscribed   chan struct{}
 
-	unsettled       sync.WaitGroup
-	open, openBytes atomic.Int64
-	starved         atomic.Bool
+	unsettled sync.WaitGroup
+	retired   atomic.Bool
+
+	// The rest is for room.go.
+	open, unsent *budget.Account // pushes, and bytes of payloads
+	asked        int             // what room last said; only the broker's calls use it
+	hadLarge     atomic.Bool     // its last leases counted against unsent
+	outOfRoom    atomic.Bool     // the subscription needs a Wake
+	watching     atomic.Bool     // watchRoom is planned
+	warned       atomic.Bool
 }
 
 func (d *Dispatcher) start(queueName string, t queue.Target) (*pusher, error) {
@@ -48,71 +53,87 @@ func (d *Dispatcher) start(queueName string, t queue.Target) (*pusher, error) {
 	p := &pusher{
 		Dispatcher: d, queue: queueName, name: t.Name, revision: t.Revision, endpoint: endpoint,
 		logger: d.Logger.With("queue", queueName, "target", t.Name), subscribed: make(chan struct{}),
+		open: d.Budget.OpenPushes.NewAccount(), unsent: d.Budget.Pushes.NewAccount(),
 	}
-	p.subscription, err = d.Broker.Subscribe(d.pushing, queueName, queue.Subscriber{Target: &t, Room: p.room, Deliver: p.deliver})
+	subscriber := queue.Subscriber{Target: &t, Room: p.room, Deliver: p.deliver}
+	p.subscription, err = d.Broker.Subscribe(d.pushing, queueName, subscriber)
 	close(p.subscribed)
 	return p, err
 }
 
 // retire takes no more leases, and returns when those that it has are settled.
 func (p *pusher) retire() {
+	p.retired.Store(true)
 	p.subscription.Stop()
 	p.unsettled.Wait()
 	p.subscription.Abandon()
 	p.endpoint.transport.closeIdle()
 }
 
-// room is usually more than the cap, which the store enforces. It binds when leases are
-// settled while their requests are still open.
-func (p *pusher) room() int {
-	p.starved.Store(true)
-	room := max(minOpenPushes, 2*p.endpoint.Concurrency) - int(p.open.Load())
-	if room <= 0 || p.openBytes.Load() >= maxOpenBytes {
-		return 0
-	}
-	p.starved.Store(room < queue.MaxBatch/2)
-	return room
-}
-
 func (p *pusher) deliver(leases []queue.Lease) {
 	p.unsettled.Add(len(leases))
-	p.open.Add(int64(len(leases)))
-	for i := range leases {
-		p.openBytes.Add(int64(leases[i].Size))
-		p.workers.run(job{p, &leases[i]})
+	hadLarge := false
+	for _, lease := range leases {
+		bytes := countedBytes(&lease)
+		hadLarge = hadLarge || bytes > 0
+		if p.admit(bytes) {
+			p.workers.run(job{p, &lease}) // a copy, so that a slow push does not keep the others' payloads
+		} else {
+			go p.handBack(lease.LeaseID())
+		}
 	}
+	p.hadLarge.Store(hadLarge)
+	if len(leases) >= p.asked {
+		go p.askAgain()
+	}
+}
+
+// askAgain is for a delivery that may have been cut short by room, and not by the cap.
+func (p *pusher) askAgain() {
+	<-p.subscribed
+	p.subscription.Wake()
+}
+
+func (p *pusher) handBack(lease queue.LeaseID) {
+	defer p.unsettled.Done()
+	<-p.subscribed
+	p.settle(lease, queue.Settlement{
+		Verb: queue.Release, Response: "Not sent yet: the gateway's memory or connections for pushes were in use.",
+	})
 }
 
 // push sends one lease and settles it.
 func (p *pusher) push(lease *queue.Lease, in *scratch) {
 	defer p.unsettled.Done()
 	<-p.subscribed
+	bytes := countedBytes(lease)
+	if bytes > 0 {
+		in.onSent = func() { p.release(p.unsent, bytes) }
+	}
 	if !p.subscription.Stands(p.pushing, lease) {
-		p.closed(lease)
+		in.dropBody()
+		p.release(p.open, 1)
 		return
 	}
+
+	// These outlive the payload, with which the lease's own strings may share memory.
+	id := lease.LeaseID()
+	id.MessageID, id.Token = strings.Clone(id.MessageID), strings.Clone(id.Token)
+	lease.ID = id.MessageID
 
 	ctx, began := p.pushing, time.Now()
 	if p.endpoint.Ack == AckImmediately {
 		var stop func()
-		ctx, stop = p.ackOnceSent(ctx, lease.LeaseID())
+		ctx, stop = p.ackOnceSent(ctx, id)
 		defer stop()
 	}
-	answer := p.endpoint.send(ctx, lease, p.Leases.URL(p.endpoint.origin, lease.LeaseID()), in)
+	answer := p.endpoint.send(ctx, lease, p.Leases.URL(p.endpoint.origin, id), in)
 	how, took := p.endpoint.settlement(answer), time.Since(began)
 
-	p.closed(lease)
-	stood := p.settle(lease.LeaseID(), how)
-	p.report(lease, how, took, stood)
-}
-
-// closed gives back the room that a push took.
-func (p *pusher) closed(lease *queue.Lease) {
-	p.open.Add(-1)
-	p.openBytes.Add(-int64(lease.Size))
-	if p.starved.Swap(false) {
-		p.subscription.Wake()
-	}
+	in.dropBody()
+	p.release(p.open, 1)
+	stood := p.settle(id, how)
+	p.report(id.MessageID, how, took, stood)
 }
 
 func (p *pusher) ackOnceSent(ctx context.Context, lease queue.LeaseID) (context.Context, func()) {
@@ -123,7 +144,8 @@ func (p *pusher) ackOnceSent(ctx context.Context, lease queue.LeaseID) (context.
 		}
 	}
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) {
-		if stop(); info.Err != nil {
+		stop()
+		if info.Err != nil {
 			return
 		}
 		p.unsettled.Add(1)
@@ -151,7 +173,7 @@ func (p *pusher) settle(lease queue.LeaseID, how queue.Settlement) bool {
 }
 
 // report writes one record for each attempt. Those that went well are for debugging only.
-func (p *pusher) report(lease *queue.Lease, how queue.Settlement, took time.Duration, stood bool) {
+func (p *pusher) report(messageID string, how queue.Settlement, took time.Duration, stood bool) {
 	if p.Observe != nil {
 		p.Observe(p.queue, p.name, how.Verdict, took)
 	}
@@ -162,7 +184,10 @@ func (p *pusher) report(lease *queue.Lease, how queue.Settlement, took time.Dura
 	if !p.logger.Enabled(p.pushing, level) {
 		return
 	}
-	attrs := []any{"messageId", lease.ID, "verdict", how.Verdict, "status", how.Status, "durationMs", took.Milliseconds(), "applied", stood}
+	attrs := []any{
+		"messageId", messageID, "verdict", how.Verdict, "status", how.Status,
+		"durationMs", took.Milliseconds(), "applied", stood,
+	}
 	if how.Status == 0 {
 		attrs = append(attrs, "error", how.Response) // ours; a receiver's own words may hold anything
 	}

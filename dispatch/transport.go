@@ -21,6 +21,7 @@ import (
 	"sluice/dispatch/guard"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -46,10 +47,11 @@ type answer struct {
 }
 
 // An exchange travels in a request's context, past http.Client. That would copy the
-// header in case of a redirect, and follow a redirect or fail to parse it.
+// header in case of a redirect, follow a redirect or fail to parse it, and hold the body.
 type exchange struct {
-	header http.Header
-	answer answer
+	scratch *scratch // has the body
+	header  http.Header
+	answer  answer
 }
 
 type exchangeKey struct{}
@@ -58,10 +60,11 @@ type exchangeKey struct{}
 // needs to know whether a request can have arrived, which http.Transport does not tell;
 // and its two goroutines for each connection cost more than all the rest of a push.
 type transport struct {
-	address string
-	tls     *tls.Config
-	dial    guard.DialFunc
-	timeout time.Duration // for the whole exchange; 0 is none
+	address   string
+	tls       *tls.Config
+	dial      guard.DialFunc
+	timeout   time.Duration       // for the whole exchange; 0 is none
+	idleSlots *semaphore.Weighted // shared by all transports
 
 	mu     sync.Mutex
 	idle   []*connection // the longest idle first
@@ -70,14 +73,15 @@ type transport struct {
 
 type connection struct {
 	net.Conn
-	budget    io.LimitedReader // so that endless headers end
+	limited   io.LimitedReader // so that endless headers end
 	reader    *bufio.Reader
 	writer    *bufio.Writer
+	deadline  time.Time // of the present exchange; zero is none
 	idleSince time.Time // zero until it has been used
 }
 
-func newTransport(u *url.URL, dial guard.DialFunc, timeout time.Duration) *transport {
-	t := &transport{address: net.JoinHostPort(u.Hostname(), portOf(u)), dial: dial, timeout: timeout}
+func newTransport(u *url.URL, dial guard.DialFunc, idleSlots *semaphore.Weighted, timeout time.Duration) *transport {
+	t := &transport{address: net.JoinHostPort(u.Hostname(), portOf(u)), dial: dial, idleSlots: idleSlots, timeout: timeout}
 	if u.Scheme == "https" {
 		t.tls = &tls.Config{ServerName: u.Hostname(), NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
@@ -92,13 +96,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	began := time.Now()
 	if t.timeout > 0 {
-		_ = c.SetDeadline(began.Add(t.timeout)) // on a broken connection the write fails too
+		c.deadline = began.Add(t.timeout)
+		_ = c.SetDeadline(c.deadline) // on a broken connection the write fails too
 	}
 	keep := context.AfterFunc(ctx, func() { _ = c.Close() })
 
 	x, _ := ctx.Value(exchangeKey{}).(*exchange)
-	reusable, err := c.exchange(request, x.header, &x.answer)
-	if keep() && reusable {
+	reusable, err := c.exchange(request, x, began)
+	if keep() && reusable && t.idleSlots.TryAcquire(1) {
 		t.release(c)
 	} else {
 		_ = c.Close()
@@ -106,7 +111,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil {
 		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 	}
-	unanswered := c.budget.N == 2*maxAnswerBytes
+	unanswered := c.limited.N == 2*maxAnswerBytes
 	if !c.idleSince.IsZero() && unanswered && time.Since(began) < staleWindow && !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.closeIdle() // they are likely to be as dead
 		return nil, fmt.Errorf("%w: %w", errStale, err)
@@ -114,12 +119,18 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-func (c *connection) exchange(request *http.Request, header http.Header, a *answer) (reusable bool, err error) {
-	c.budget.N = 2 * maxAnswerBytes
+func (c *connection) exchange(request *http.Request, x *exchange, began time.Time) (reusable bool, err error) {
+	c.limited.N = 2 * maxAnswerBytes
 	// A receiver may answer and hang up before it has read everything, so read even after a failed write.
-	writeErr := c.write(request, header)
+	writeErr := c.write(request, x.header, x.scratch.body)
 	if trace := httptrace.ContextClientTrace(request.Context()); trace != nil {
 		trace.WroteRequest(httptrace.WroteRequestInfo{Err: writeErr})
+	}
+	if x.scratch.isLarge() {
+		if err := c.proveAlive(began); err != nil {
+			return false, err
+		}
+		x.scratch.dropBody()
 	}
 	response, err := http.ReadResponse(c.reader, request) //nolint:bodyclose // closing would read to the end
 	for err == nil && response.StatusCode < http.StatusOK {
@@ -129,6 +140,7 @@ func (c *connection) exchange(request *http.Request, header http.Header, a *answ
 		return false, err
 	}
 
+	a := &x.answer
 	a.status, a.header = response.StatusCode, response.Header
 	if response.ContentLength != 0 {
 		a.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
@@ -136,16 +148,34 @@ func (c *connection) exchange(request *http.Request, header http.Header, a *answ
 	return writeErr == nil && err == nil && !response.Close && len(a.body) < maxAnswerBytes && c.reader.Buffered() == 0, nil
 }
 
+// proveAlive waits until a kept connection can no longer turn out stale, in which case the
+// body would be needed again: until the answer begins, or staleWindow has passed.
+func (c *connection) proveAlive(began time.Time) error {
+	if c.idleSince.IsZero() {
+		return nil
+	}
+	until := began.Add(staleWindow)
+	if !c.deadline.IsZero() && c.deadline.Before(until) {
+		until = c.deadline
+	}
+	_ = c.SetReadDeadline(until) // on a broken connection the read fails too
+	_, err := c.reader.Peek(1)
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
+	}
+	return c.SetReadDeadline(c.deadline)
+}
+
 // write is Request.Write without its sorting and formatting, which took as long as signing.
 // The writer keeps its first error.
-func (c *connection) write(request *http.Request, header http.Header) error {
+func (c *connection) write(request *http.Request, header http.Header, body []byte) error {
 	put := func(texts ...string) {
 		for _, text := range texts {
 			_, _ = c.writer.WriteString(text)
 		}
 	}
 	put(request.Method, " ", request.URL.RequestURI(), " HTTP/1.1\r\nHost: ", request.Host,
-		"\r\nContent-Length: ", strconv.FormatInt(request.ContentLength, 10), "\r\n")
+		"\r\nContent-Length: ", strconv.Itoa(len(body)), "\r\n")
 	for name, values := range header {
 		for _, value := range values {
 			if name != "Host" && name != "Content-Length" && httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) {
@@ -154,16 +184,18 @@ func (c *connection) write(request *http.Request, header http.Header) error {
 		}
 	}
 	put("\r\n")
-	_, err := io.Copy(c.writer, request.Body)
+	_, err := c.writer.Write(body)
 	return cmp.Or(err, c.writer.Flush())
 }
 
 func (t *transport) connect(ctx context.Context) (*connection, error) {
 	t.mu.Lock()
-	if last := len(t.idle) - 1; last >= 0 && time.Since(t.idle[last].idleSince) < idleTimeout {
+	last := len(t.idle) - 1
+	if last >= 0 && time.Since(t.idle[last].idleSince) < idleTimeout {
 		c := t.idle[last]
 		t.idle = slices.Delete(t.idle, last, last+1)
 		t.mu.Unlock()
+		t.idleSlots.Release(1)
 		return c, nil
 	}
 	t.mu.Unlock()
@@ -181,8 +213,8 @@ func (t *transport) connect(ctx context.Context) (*connection, error) {
 		}
 		conn = secure
 	}
-	c := &connection{Conn: conn, budget: io.LimitedReader{R: conn}, writer: bufio.NewWriter(conn)}
-	c.reader = bufio.NewReader(&c.budget)
+	c := &connection{Conn: conn, limited: io.LimitedReader{R: conn}, writer: bufio.NewWriter(conn)}
+	c.reader = bufio.NewReader(&c.limited)
 	return c, nil
 }
 
@@ -205,6 +237,7 @@ func (t *transport) closeIdleFor(age time.Duration) {
 		old := time.Since(c.idleSince) >= age
 		if old {
 			_ = c.Close()
+			t.idleSlots.Release(1)
 		}
 		return old
 	})

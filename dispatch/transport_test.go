@@ -17,6 +17,7 @@ import (
 
 	"sluice/dispatch/guard"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/webhooks"
 )
 
@@ -54,7 +55,7 @@ func write(conn net.Conn, text string) bool {
 const emptyOK = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 func endpointAt(t *testing.T, address string, timeout time.Duration) *endpoint {
-	e, err := New(Config{Guard: &guard.Guard{}}).endpointOf(queue.Target{Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`})
+	e, err := New(Config{Guard: &guard.Guard{}, Budget: budget.New(0)}).endpointOf(queue.Target{Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,5 +164,27 @@ func TestAnInternationalHostIsSentInASCII(t *testing.T) {
 		if err != nil || u.Host != want {
 			t.Errorf("%s: got %v, %v", text, u, err)
 		}
+	}
+}
+
+func TestALargeBodyIsDroppedBeforeItsAnswerButNotBeforeAStaleConnectionIsReplaced(t *testing.T) {
+	dropped := make(chan struct{}, 1)
+	address, connections := rawReceiver(t, func(_ int64, conn net.Conn, readRequest func() bool) {
+		if readRequest() {
+			<-dropped
+			write(conn, emptyOK)
+		}
+	})
+	e := endpointAt(t, address, 0)
+	for range 2 {
+		lease, in := queue.TrialLease("q", "hook", strings.Repeat("1", 1<<20)), newScratch()
+		in.onSent = func() { dropped <- struct{}{} }
+		a := e.send(t.Context(), &lease, "", in)
+		if a.status != http.StatusOK || in.body != nil || lease.Payload.Bytes != "" {
+			t.Fatalf("got %d, %v, with %d bytes held", a.status, a.err, len(in.body)+len(lease.Payload.Bytes))
+		}
+	}
+	if connections.Load() != 2 {
+		t.Errorf("two pushes took %d connections", connections.Load())
 	}
 }

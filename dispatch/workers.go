@@ -7,10 +7,7 @@ import (
 	"sluice/queue"
 )
 
-const (
-	maxIdleWorkers = 256
-	maxKeptBody    = 64 << 10
-)
+const maxIdleWorkers = 256
 
 type job struct {
 	pusher *pusher
@@ -36,9 +33,7 @@ func (w *workers) run(j job) {
 func (w *workers) work(j job) {
 	in := newScratch()
 	for more := true; more; {
-		if j.pusher.push(j.lease, in); cap(in.body) > maxKeptBody {
-			in.body = nil
-		}
+		j.pusher.push(j.lease, in)
 		j, more = job{}, false
 		if w.idle.Add(1) <= maxIdleWorkers {
 			j, more = <-w.jobs

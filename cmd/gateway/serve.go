@@ -20,6 +20,7 @@ import (
 	"sluice/dispatch"
 	"sluice/dispatch/guard"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/web/api"
 	"sluice/web/api/socket"
 	"sluice/web/auth"
@@ -34,8 +35,6 @@ const (
 	// The live heap is so small that under load Go would collect many times a second, each
 	// time through every stack. A higher GOGC would also multiply what large messages hold.
 	ballast = 16 << 20
-	// bodyBudget is the memory that large request bodies may hold at once.
-	bodyBudget = 64 << 20
 	// requestGrace is how long requests under way may go on, once pushes have ended.
 	requestGrace = 5 * time.Second
 )
@@ -98,11 +97,17 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 			g.abandon()
 		}
 	}()
+	shares := budget.New(c.MaxMessageBytes)
+	if pulls.MaxConsumers > shares.MaxConsumers() {
+		pulls.MaxConsumers = shares.MaxConsumers()
+		logger.Info("sockets and long polls are limited by the connections that this gateway may have",
+			"maxConsumers", pulls.MaxConsumers, "descriptors", shares.Descriptors)
+	}
 	if err := g.listen(c); err != nil {
 		return nil, err
 	}
 	meters := metrics.New()
-	cfg := api.Config{Bodies: intake.NewBudget(bodyBudget), PublicURL: publicURL, Pulls: pulls, Logger: logger}
+	cfg := api.Config{Budget: shares, PublicURL: publicURL, Pulls: pulls, Logger: logger}
 	if g.store, cfg.Broker, err = c.OpenStore(ctx, queue.Config{
 		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger, Observe: meters.ObserveRound,
 		RenewedLease: time.Duration(c.RenewedLeaseMs) * time.Millisecond,
@@ -122,7 +127,8 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 		return nil, err
 	}
 	cfg.Dispatcher = dispatch.New(dispatch.Config{
-		Broker: cfg.Broker, Leases: cfg.Leases, Guard: &guard.Guard{Allow: allowed, Own: g.addresses()}, PublicURL: publicURL,
+		Broker: cfg.Broker, Leases: cfg.Leases, Budget: shares, PublicURL: publicURL,
+		Guard: &guard.Guard{Allow: allowed, Own: g.addresses()},
 		Grace: time.Duration(c.ShutdownGraceMs) * time.Millisecond, Logger: logger, Observe: meters.ObservePush,
 	})
 	g.API = api.New(cfg)
@@ -192,7 +198,10 @@ func (g *gateway) run(ctx context.Context) error {
 	broker.Go(func() error { return g.Broker.Run(storing) })
 
 	servers, ctx := errgroup.WithContext(ctx)
-	for _, s := range g.servers {
+	connections := intake.NewConnectionLimit(g.Budget.Inbound, g.Logger)
+	for i := range g.servers {
+		s := &g.servers[i]
+		s.listener = connections.Listener(s.listener)
 		servers.Go(func() error { return s.app.Listener(s.listener) })
 	}
 	g.Logger.Info("listening", "url", g.url, "store", g.Broker.StoreName())

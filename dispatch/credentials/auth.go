@@ -44,6 +44,14 @@ func (a *Auth) Public() *Auth {
 	return &Auth{Type: a.Type, Algorithm: a.Algorithm, Region: a.Region, Service: a.Service}
 }
 
+// TokenURL gives the endpoint from which tokens are fetched, if there is one.
+func (a *Auth) TokenURL() string {
+	if a == nil {
+		return ""
+	}
+	return a.ServiceAccount["token_uri"]
+}
+
 // Check drops the fields of other types, which a patch that changes the type leaves behind.
 func (a *Auth) Check() error {
 	if err := queue.CheckChoice("auth.type", &a.Type, "jwt", "aws", "google"); err != nil {

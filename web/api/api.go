@@ -14,6 +14,7 @@ import (
 
 	"sluice/dispatch"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/web/auth"
 	"sluice/web/intake"
 	"sluice/webhooks"
@@ -26,7 +27,7 @@ type Config struct {
 	Dispatcher *dispatch.Dispatcher
 	Auth       *auth.Authenticator
 	Leases     *webhooks.LeaseSigner
-	Bodies     *intake.Budget
+	Budget     *budget.Budget
 	// PublicURL is the base of lease and source URLs; if empty, the origin of each request.
 	PublicURL string
 	Pulls     PullConfig
@@ -40,6 +41,8 @@ type API struct {
 	Sources func() *source.Service
 
 	Consumers ConsumerLimit
+	// Bodies reads the body of any request but a settle, which must not wait behind the others.
+	Bodies, settleBodies intake.BodyReader
 
 	started time.Time
 
@@ -55,8 +58,10 @@ func New(cfg Config) *API {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	a := &API{Config: cfg, started: time.Now()}
 	a.Consumers.limit = cfg.Pulls.MaxConsumers
+	a.Bodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Bodies}
+	a.settleBodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Settles}
 	a.open, a.close = context.WithCancel(context.Background())
-	a.Sources = sync.OnceValue(func() *source.Service { return source.NewService(cfg.Broker) })
+	a.Sources = sync.OnceValue(func() *source.Service { return source.NewService(cfg.Broker, cfg.Budget.Expressions) })
 	return a
 }
 

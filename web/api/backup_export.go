@@ -16,13 +16,16 @@ import (
 	"sluice/webhooks/source"
 )
 
-// exportPatience is how long an export waits for a caller that has stopped reading.
-const exportPatience = 2 * time.Minute
+// exportWriteTimeout is how long an export waits for a caller that has stopped reading.
+const exportWriteTimeout = 2 * time.Minute
 
 // export streams a backup. The status has gone before anything can fail, so only the end
 // marker says that it is whole.
 func (a *API) export(r *Request) error {
 	if err := r.refuseIfDraining(); err != nil {
+		return err
+	}
+	if _, err := intake.Reserve(r.Ctx, a.Budget.Exports, a.Budget.PageBytes); err != nil {
 		return err
 	}
 	queues, err := a.Broker.Queues(r.ctx())
@@ -58,7 +61,7 @@ func (e *exporter) write(record backup.Record) (err error) {
 	}
 	e.records++
 	// The server's own deadline is for a whole response.
-	if err := e.conn.SetWriteDeadline(time.Now().Add(exportPatience)); err != nil {
+	if err := e.conn.SetWriteDeadline(time.Now().Add(exportWriteTimeout)); err != nil {
 		return err
 	}
 	_, err = e.out.Write(e.line)

@@ -85,7 +85,8 @@ func (l *ConsumerLimit) Enter() error {
 	defer l.mu.Unlock()
 	if l.count >= l.limit {
 		return fiber.NewError(fiber.StatusServiceUnavailable, fmt.Sprintf(
-			"This gateway is at its limit of %d sockets and long polls; close some, or raise MAX_CONSUMERS.", l.limit))
+			"This gateway is at its limit of %d sockets and long polls; "+
+				"close some, or raise MAX_CONSUMERS and the limit on open files.", l.limit))
 	}
 	l.count++
 	return nil

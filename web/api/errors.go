@@ -8,6 +8,7 @@ import (
 
 	"sluice/dispatch"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/web/auth"
 	"sluice/webhooks"
 	"sluice/webhooks/source"
@@ -44,6 +45,14 @@ func (e *Error) Error() string { return e.Message }
 
 func forbidden(format string, args ...any) *Error {
 	return &Error{Status: fiber.StatusForbidden, Code: codeForbidden, Message: fmt.Sprintf(format, args...)}
+}
+
+func unauthenticated(message string) *Error {
+	return &Error{Status: fiber.StatusUnauthorized, Code: codeUnauthenticated, Message: message}
+}
+
+func unavailable(message string) *Error {
+	return &Error{Status: fiber.StatusServiceUnavailable, Code: codeUnavailable, Message: message}
 }
 
 func notFound(kind, name string) *Error {
@@ -94,13 +103,16 @@ func ErrorOf(err error) *Error {
 	case errors.Is(err, queue.ErrTooLarge):
 		return &Error{Status: fiber.StatusRequestEntityTooLarge, Code: codeInvalid, Message: err.Error()}
 	case errors.Is(err, auth.ErrUnauthenticated):
-		return &Error{Status: fiber.StatusUnauthorized, Code: codeUnauthenticated, Message: "Missing or invalid Bearer token."}
+		return unauthenticated("Missing or invalid Bearer token.")
 	case errors.Is(err, webhooks.ErrBadLeaseToken):
-		return &Error{Status: fiber.StatusUnauthorized, Code: codeUnauthenticated, Message: "This is not a lease URL from this Sluice. Use the delivery's leaseUrl as it is, followed by /ack or another verb."}
+		return unauthenticated("This is not a lease URL from this Sluice. " +
+			"Use the delivery's leaseUrl as it is, followed by /ack or another verb.")
 	case errors.Is(err, dispatch.ErrNotOwner):
 		return forbidden("A key can manage only the targets that it made; choose another name.")
 	case errors.Is(err, queue.ErrUnavailable):
-		return &Error{Status: fiber.StatusServiceUnavailable, Code: codeUnavailable, Message: "Backend temporarily unavailable. Retry; a publish is safe to repeat with the same id."}
+		return unavailable("Backend temporarily unavailable. Retry; a publish is safe to repeat with the same id.")
+	case errors.Is(err, budget.ErrNoRoom), errors.Is(err, queue.ErrBusy):
+		return unavailable("Too much is under way in this gateway, and this request was not carried out. Retry shortly.")
 	}
 	return &Error{Status: fiber.StatusInternalServerError, Code: codeInternal, Message: "Internal server error."}
 }
@@ -125,7 +137,7 @@ func errorOfRefusal(refusal *queue.Error) *Error {
 		e.Status, e.Code = fiber.StatusRequestEntityTooLarge, codeInvalid
 	case queue.ErrQueueFull:
 		e.Status, e.Code, e.Details = fiber.StatusTooManyRequests, codeQueueFull, fiber.Map{"retryable": true}
-	case queue.ErrStoreFull:
+	case queue.ErrStoreFull, queue.ErrBusy:
 		e.Status, e.Code = fiber.StatusServiceUnavailable, codeUnavailable
 	case queue.ErrNameTaken, queue.ErrTooMany:
 	default:

@@ -47,10 +47,11 @@ func (a *API) listKeys(r *Request) error {
 // key is gone, so that repeating a call that failed halfway finishes it.
 func (a *API) RevokeKey(ctx context.Context, id string) error {
 	existed, err := a.Auth.RevokeKey(ctx, id)
-	if err == nil {
-		err = a.Dispatcher.DeleteOwnedBy(ctx, id)
+	if err != nil {
+		return err
 	}
-	if err == nil && !existed {
+	targets, err := a.Dispatcher.DeleteOwnedBy(ctx, id)
+	if err == nil && !existed && targets == 0 {
 		return notFound("key", id)
 	}
 	return err

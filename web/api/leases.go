@@ -33,7 +33,7 @@ func (a *API) settleLease(r *Request, verb queue.Verb) error {
 	}
 	how := queue.Settlement{Verb: verb}
 	if verb != queue.Ack {
-		body, err := r.body(r.MessageLimit())
+		body, err := r.settleBody()
 		if err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func (a *API) getMessage(r *Request) error {
 	if r.QueryBool("history") {
 		find = a.Broker.Latest
 	}
-	m, err := find(r.ctx(), r.Queue, r.ID)
+	m, err := a.ReadMessage(r.Ctx, find, r.Queue, r.ID)
 	if err != nil {
 		return err
 	}

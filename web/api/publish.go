@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"strconv"
 
@@ -17,6 +18,9 @@ const (
 	maxTTLMs = 30 * 24 * 3600 * 1000
 	// maxBatchBytes bounds a batch's body, unless one message may be larger.
 	maxBatchBytes = 16 << 20
+	// batchMemberBytes is what a message of a batch costs beside its data: parsed, encoded for
+	// the store, and answered.
+	batchMemberBytes = 2 << 10
 )
 
 func (a *API) publishRoutes() []Route {
@@ -127,17 +131,28 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	if err := r.refuseIfDraining(); err != nil {
 		return err
 	}
+	text, err := r.body(limit)
+	if err != nil {
+		return err
+	}
+	// Every message but the last is followed by a comma.
+	atMost := min(bytes.Count(text, []byte(","))+1, queue.MaxBatch)
+	memory, err := intake.Reserve(r.Ctx, r.api.Budget.Batches, atMost*batchMemberBytes)
+	if err != nil {
+		return err
+	}
 	var body struct {
 		Messages intake.Each[Body] `json:"messages"`
 	}
 	body.Messages.Limit = queue.MaxBatch
-	if err := r.decode(&body, limit); err != nil {
+	if err := intake.Decode(text, &body); err != nil {
 		return err
 	}
 	members := body.Messages.Members
 	if len(members) == 0 {
 		return queue.Invalid("messages", "Give an array of 1 to %d messages.", queue.MaxBatch)
 	}
+	memory.ShrinkTo(len(members) * batchMemberBytes)
 
 	results, drafts := make([]queue.Result, len(members)), make([]queue.Draft, 0, len(members))
 	for i := range members {
@@ -151,7 +166,8 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 		return err
 	}
 
-	reply, err := appendList(append(make([]byte, 0, 200*len(results)), `{"results":`...), results, func(b []byte, result *queue.Result) ([]byte, error) {
+	reply := append(make([]byte, 0, 200*len(results)), `{"results":`...)
+	reply, err = appendList(reply, results, func(b []byte, result *queue.Result) ([]byte, error) {
 		if result.Err == nil {
 			*result, stored = stored[0], stored[1:]
 		}

@@ -84,6 +84,9 @@ func (a *API) consume(r *Request) error {
 	} else {
 		leases, err = a.Broker.Pull(r.ctx(), r.Queue, pull)
 	}
+	if err == nil {
+		leases, err = a.FitLeases(r.Ctx, r.Queue, pull, leases)
+	}
 	if err != nil {
 		return err
 	}
@@ -139,8 +142,12 @@ func (a *API) ackByID(r *Request) error {
 }
 
 func (a *API) requeueByID(r *Request) error {
+	text, err := r.settleBody()
+	if err != nil {
+		return err
+	}
 	var body RequeueBody
-	if err := r.decode(&body, r.MessageLimit()); err != nil {
+	if err := intake.Decode(text, &body); err != nil {
 		return err
 	}
 	how, err := body.Settlement()

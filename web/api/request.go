@@ -65,6 +65,10 @@ func (r *Request) origin() string { return r.api.Origin(r.Ctx) }
 
 func (r *Request) body(limit int) ([]byte, error) { return r.api.Bodies.Read(r.Ctx, limit) }
 
+func (r *Request) settleBody() ([]byte, error) {
+	return r.api.settleBodies.Read(r.Ctx, r.MessageLimit())
+}
+
 // MessageLimit bounds a body that carries one message.
 func (r *Request) MessageLimit() int { return r.api.Broker.MaxMessageBytes + envelopeBytes }
 

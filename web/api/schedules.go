@@ -68,6 +68,9 @@ func (r *Request) replySchedule(status int, s queue.Schedule, err error) error {
 }
 
 func (a *API) listSchedules(r *Request) error {
+	if _, err := a.ReservePage(r.Ctx); err != nil {
+		return err
+	}
 	all, err := a.Broker.Schedules(r.ctx(), r.Queue)
 	if err != nil {
 		return err

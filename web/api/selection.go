@@ -80,11 +80,20 @@ func (a *API) listMessages(r *Request) error {
 	if err := s.readQuery(r, &limit); err != nil {
 		return err
 	}
+	memory, err := a.ReservePage(r.Ctx)
+	if err != nil {
+		return err
+	}
 	page, cursor, err := a.Broker.List(r.ctx(), r.Queue, s.filter(), limit, s.Cursor)
 	if err != nil {
 		return invalidIn(invalidQuery, err)
 	}
-	body, err := appendList([]byte(`{"messages":`), page, appendMessage)
+	const usualFields = 512 // the bytes of a message beside its data
+	size := len(cursor) + 64
+	for i := range page {
+		size += usualFields + page[i].Size
+	}
+	body, err := appendList(append(make([]byte, 0, size), `{"messages":`...), page, appendMessage)
 	if err != nil {
 		return err
 	}
@@ -92,7 +101,9 @@ func (a *API) listMessages(r *Request) error {
 	if err != nil {
 		return err
 	}
-	return sendJSON(r.Ctx, fiber.StatusOK, append(append(append(body, `,"cursor":`...), next...), '}'))
+	body = append(append(append(body, `,"cursor":`...), next...), '}')
+	memory.ShrinkTo(cap(body))
+	return sendJSON(r.Ctx, fiber.StatusOK, body)
 }
 
 func (a *API) replayAll(r *Request) error { return r.inBulk("replayed", a.Broker.ReplayAll) }

@@ -115,9 +115,18 @@ func (a *API) receive(r *Request) error {
 }
 
 func refusalToProvider(err error) error {
+	if partial, ok := errors.AsType[*source.PartialError](err); ok {
+		// A 4xx would say that nothing is stored, and that a retry is of no use.
+		refusal := ErrorOf(partial.Cause)
+		retry := unavailable(refusal.Message + " Other queues may have their copy; a retry stores only the rest.")
+		if refusal.Code == codeQueueFull {
+			retry.Code, retry.Details = refusal.Code, refusal.Details
+		}
+		return retry
+	}
 	switch {
 	case errors.Is(err, provider.ErrUnverified):
-		return &Error{Status: fiber.StatusUnauthorized, Code: codeUnauthenticated, Message: "The request is " + err.Error() + "."}
+		return unauthenticated("The request is " + err.Error() + ".")
 	case errors.Is(err, queue.ErrQueueFull):
 		// Some providers retry only a 5xx.
 		refusal := ErrorOf(err)

@@ -1,11 +1,8 @@
-// Package intake reads request bodies within limits: of size, of time, and of the
-// memory that all requests together may hold.
 package intake
 
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,104 +11,34 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
-	"golang.org/x/sync/semaphore"
+
+	"sluice/queue/budget"
 )
 
+// Headers and a small body must arrive within readTimeout. A large body may fall that far
+// behind slowestRate, in bytes a second.
 const (
-	// smallBody is read without asking the budget; the number of connections bounds those.
-	smallBody = 32 << 10
-	// Headers and a small body must arrive within patience. A large body may fall that far
-	// behind slowestRate, in bytes a second.
-	patience    = 15 * time.Second
+	readTimeout = 15 * time.Second
 	slowestRate = 64 << 10
-	// budgetWait is how long a request queues for memory before it gets 503.
-	budgetWait = 30 * time.Second
-	// A refused body is read and dropped up to this size. Otherwise many clients would
-	// report a broken connection, and never see the reason.
-	maxDiscarded = 64 << 20
 )
 
-// NewApp gives a Fiber app whose handlers read bodies with [Budget.Read] and no other way.
-func NewApp(onError fiber.ErrorHandler) *fiber.App {
-	app := fiber.New(fiber.Config{
-		ErrorHandler:                 onError,
-		CaseSensitive:                true,
-		StrictRouting:                true,
-		StreamRequestBody:            true,
-		DisablePreParseMultipartForm: true, // it would rebuild the bytes that a signature covers
-		DisableStartupMessage:        true,
-		ReadBufferSize:               16 << 10, // bounds all headers together
-		ReadTimeout:                  patience,
-		WriteTimeout:                 time.Minute,
-		IdleTimeout:                  75 * time.Second, // longer than load balancers keep theirs
-		Concurrency:                  10_000,
-	})
-	app.Server().Logger = silent{}
-	app.Use(tidyUp)
-	return app
-}
-
-// fasthttp would print each client's mistake, with the start of its request.
-type silent struct{}
-
-func (silent) Printf(string, ...any) {}
-
-type releaseKey struct{}
-
-// tidyUp contains a panic, returns the request's memory, and deals with any body left
-// unread, which would otherwise be taken for the next request.
-func tidyUp(c *fiber.Ctx) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-		if release, ok := c.Locals(releaseKey{}).(func()); ok {
-			release()
-		}
-		if stream := c.Context().RequestBodyStream(); stream != nil {
-			discard(c, stream)
-		}
-	}()
-	return c.Next()
-}
-
-func discard(c *fiber.Ctx, stream io.Reader) {
-	length := c.Request().Header.ContentLength()
-	if length == 0 {
-		return
-	}
-	if length <= maxDiscarded {
-		if _, err := io.CopyN(io.Discard, pace(c, stream), maxDiscarded+1); errors.Is(err, io.EOF) {
-			return
-		}
-	}
-	c.Context().SetConnectionClose()
-}
-
-// A Budget is the memory that the bodies of all requests may hold at once.
-type Budget struct {
-	bytes *semaphore.Weighted
-	size  int
-}
-
-// NewBudget gives a budget of that many bytes.
-func NewBudget(size int) *Budget {
-	return &Budget{bytes: semaphore.NewWeighted(int64(size)), size: size}
-}
+// A BodyReader charges a body to Arriving as it comes. If that is full, it waits to reserve
+// the body's whole length in Whole. The request holds the memory until it is answered.
+type BodyReader struct{ Arriving, Whole *budget.Share }
 
 // Read gives a request's body, inflated if it came as gzip. The limit applies before
 // and after inflation. The bytes are the caller's to keep. Call it once for a request.
-func (b *Budget) Read(c *fiber.Ctx, limit int) ([]byte, error) { return b.read(c, limit, io.Discard) }
+func (b BodyReader) Read(c *fiber.Ctx, limit int) ([]byte, error) { return b.read(c, limit, nil) }
 
-// ReadSent is [Budget.Read], and also gives a compressed body as it came, which may be
+// ReadSent is [BodyReader.Read], and also gives a compressed body as it came, which may be
 // what a signature covers.
-func (b *Budget) ReadSent(c *fiber.Ctx, limit int) (body, sent []byte, err error) {
+func (b BodyReader) ReadSent(c *fiber.Ctx, limit int) (body, sent []byte, err error) {
 	var compressed bytes.Buffer
 	body, err = b.read(c, limit, &compressed)
 	return body, compressed.Bytes(), err
 }
 
-func (b *Budget) read(c *fiber.Ctx, limit int, compressed io.Writer) ([]byte, error) {
+func (b BodyReader) read(c *fiber.Ctx, limit int, compressed *bytes.Buffer) ([]byte, error) {
 	stream, length := c.Context().RequestBodyStream(), c.Request().Header.ContentLength()
 	if stream == nil || length == 0 {
 		return nil, nil
@@ -124,59 +51,80 @@ func (b *Budget) read(c *fiber.Ctx, limit int, compressed io.Writer) ([]byte, er
 		return nil, err
 	}
 
-	if length < 0 || length > smallBody {
-		stream = pace(c, stream)
-	}
 	var body []byte
 	switch {
 	case gzipped:
-		if stream, err = gzip.NewReader(io.TeeReader(io.LimitReader(stream, int64(limit)+1), compressed)); err == nil {
-			body, err = b.readUnsized(c, stream, limit)
-		}
-	case length > 0:
-		if length > smallBody {
-			err = b.reserve(c, length)
-		}
-		if err == nil {
-			body = make([]byte, length)
-			_, err = io.ReadFull(stream, body)
+		body, err = b.meter(c, limit).inflate(pace(c, stream), compressed)
+	case length < 0:
+		body, err = b.meter(c, limit).readAll(pace(c, stream))
+	case length > budget.Free:
+		body, err = b.meter(c, length).readAll(pace(c, stream))
+		if err == nil && len(body) < length {
+			err = io.ErrUnexpectedEOF // fasthttp reports a plain end
 		}
 	default:
-		body, err = b.readUnsized(c, stream, limit)
+		body = make([]byte, length)
+		_, err = io.ReadFull(stream, body)
 	}
 
-	if refusal, ok := errors.AsType[*fiber.Error](err); ok {
-		return nil, refusal
-	} else if err != nil {
+	switch {
+	case errors.Is(err, budget.ErrNoRoom):
+		return nil, budget.ErrNoRoom
+	case len(body) > limit:
+		return nil, tooLarge(limit)
+	case err != nil:
 		c.Context().SetConnectionClose()
 		err = fiber.NewError(fiber.StatusBadRequest, "Invalid request. The body could not be read: "+err.Error()+".")
 	}
-	_ = c.Request().CloseBodyStream() // tells tidyUp that nothing is left
+	_ = c.Request().CloseBodyStream() // tells discardBody that nothing is left
 	return body, err
 }
 
-func (b *Budget) readUnsized(c *fiber.Ctx, stream io.Reader, limit int) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(stream, smallBody+1))
-	if err == nil && len(body) > smallBody {
-		if err = b.reserve(c, limit); err == nil {
-			body, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(body), stream), int64(limit)+1))
-		}
-	}
-	if len(body) > limit {
-		return nil, tooLarge(limit)
-	}
-	return body, err
+// A meter charges one body for the bytes that are written to it.
+type meter struct {
+	BodyReader
+	c        *fiber.Ctx
+	most     int // that the body may come to
+	arrived  int
+	charged  *budget.Reservation
+	reserved bool // for the whole body
 }
 
-func (b *Budget) reserve(c *fiber.Ctx, size int) error {
-	weight := int64(min(size, b.size))
-	ctx, cancel := context.WithTimeout(context.Background(), budgetWait)
-	defer cancel()
-	if b.bytes.Acquire(ctx, weight) != nil {
-		return fiber.NewError(fiber.StatusServiceUnavailable, "Too many large requests are under way. Retry shortly.")
+func (b BodyReader) meter(c *fiber.Ctx, most int) *meter {
+	m := &meter{BodyReader: b, c: c, most: most, charged: b.Arriving.Empty()}
+	releaseAfterReply(c, m.charged)
+	return m
+}
+
+func (m *meter) Write(b []byte) (int, error) {
+	m.arrived += len(b)
+	if m.reserved || m.arrived <= budget.Free || m.charged.TryGrow(len(b)) {
+		return len(b), nil
 	}
-	c.Locals(releaseKey{}, func() { b.bytes.Release(weight) })
-	return nil
+	if _, err := Reserve(m.c, m.Whole, m.most); err != nil {
+		return 0, err
+	}
+	m.reserved = true
+	m.charged.Release()
+	return len(b), nil
+}
+
+// readAll reads one byte too many of a body that is too large.
+func (m *meter) readAll(stream io.Reader) ([]byte, error) {
+	return io.ReadAll(io.TeeReader(io.LimitReader(stream, int64(m.most)+1), m))
+}
+
+// inflate also keeps the body as it was sent, unless compressed is nil.
+func (m *meter) inflate(stream io.Reader, compressed *bytes.Buffer) ([]byte, error) {
+	stream = io.LimitReader(stream, int64(m.most)+1)
+	if compressed != nil {
+		stream = io.TeeReader(stream, io.MultiWriter(m, compressed))
+	}
+	inflated, err := gzip.NewReader(stream)
+	if err != nil {
+		return nil, err
+	}
+	return m.readAll(inflated)
 }
 
 // A pacedReader cuts off a client that falls behind the slowest rate, so that one who
@@ -188,7 +136,7 @@ type pacedReader struct {
 }
 
 func pace(c *fiber.Ctx, stream io.Reader) io.Reader {
-	return &pacedReader{stream: stream, conn: c.Context().Conn(), credit: patience}
+	return &pacedReader{stream: stream, conn: c.Context().Conn(), credit: readTimeout}
 }
 
 func (p *pacedReader) Read(b []byte) (int, error) {
@@ -197,7 +145,7 @@ func (p *pacedReader) Read(b []byte) (int, error) {
 		return 0, err
 	}
 	n, err := p.stream.Read(b[:min(len(b), 4*slowestRate)])
-	p.credit = min(patience, p.credit-time.Since(began)+time.Duration(n)*time.Second/slowestRate)
+	p.credit = min(readTimeout, p.credit-time.Since(began)+time.Duration(n)*time.Second/slowestRate)
 	return n, err
 }
 
@@ -208,12 +156,13 @@ func isGzipped(c *fiber.Ctx) (bool, error) {
 	case "gzip", "x-gzip":
 		return true, nil
 	default:
-		return false, fiber.NewError(fiber.StatusUnsupportedMediaType,
-			fmt.Sprintf("Invalid request. Content-Encoding %.20q is not supported; send the body as it is, or as gzip.", encoding))
+		return false, fiber.NewError(fiber.StatusUnsupportedMediaType, fmt.Sprintf(
+			"Invalid request. Content-Encoding %.20q is not supported; send the body as it is, or as gzip.", encoding))
 	}
 }
 
 func tooLarge(limit int) error {
-	return fiber.NewError(fiber.StatusRequestEntityTooLarge,
-		fmt.Sprintf("Invalid request. The body is over the limit of %d bytes; send less. For a message, MAX_MESSAGE_BYTES sets the limit.", limit))
+	return fiber.NewError(fiber.StatusRequestEntityTooLarge, fmt.Sprintf(
+		"Invalid request. The body is over the limit of %d bytes; send less. "+
+			"For a message, MAX_MESSAGE_BYTES sets the limit.", limit))
 }

@@ -95,7 +95,11 @@ func (s *Server) take(r *request, visibilityMs int64, settle func(*queue.Lease) 
 	if err := s.API.RefuseIfDraining(r.Ctx); err != nil {
 		return nil, err
 	}
-	leases, err := s.API.Broker.Pull(r.ctx(), r.queue, queue.Pull{ConsumerID: consumerID, Count: 1, VisibilityMs: visibilityMs})
+	pull := queue.Pull{ConsumerID: consumerID, Count: 1, VisibilityMs: visibilityMs}
+	leases, err := s.API.Broker.Pull(r.ctx(), r.queue, pull)
+	if err == nil {
+		leases, err = s.API.FitLeases(r.Ctx, r.queue, pull, leases)
+	}
 	if len(leases) == 0 {
 		return received{}, err
 	}

@@ -55,7 +55,7 @@ type request struct {
 	caller    auth.Caller
 	queue, id string
 
-	bodies *intake.Budget
+	bodies intake.BodyReader
 }
 
 // readPath lets through ids that RSMQ would not, since the API can publish them.

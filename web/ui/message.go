@@ -23,7 +23,7 @@ func (u *UI) showMessage(r *request) error {
 		return err
 	}
 	id := r.query.Get("id")
-	m, err := u.Broker.Latest(r.ctx, r.queue, id)
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, id)
 	if errors.Is(err, queue.ErrNoMessage) {
 		// Not an error: this is how the page of a message ends in a queue with no history.
 		return r.show("message", id, nil)
@@ -74,7 +74,7 @@ func isShallow(payload []byte) bool {
 }
 
 func (u *UI) downloadPayload(r *request) error {
-	m, err := u.Broker.Latest(r.ctx, r.queue, r.query.Get("id"))
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, r.query.Get("id"))
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (u *UI) editMessage(r *request) error {
 	if err := r.loadQueue(queue.Recent); err != nil {
 		return err
 	}
-	m, err := u.Broker.Latest(r.ctx, r.queue, r.query.Get("id"))
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, r.query.Get("id"))
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,9 @@ func (u *UI) showMessages(r *request) error {
 		})
 	}
 
+	if _, err := u.ReservePage(r.Ctx); err != nil {
+		return err
+	}
 	var page []queue.Message
 	var cursor string
 	if err == nil {

@@ -53,6 +53,9 @@ func (u *UI) showQueue(r *request) error {
 	}
 	a.Schedules = a.Schedules[:min(len(a.Schedules), rowsPerPage)]
 	if s.Dead > 0 {
+		if _, err := u.ReservePage(r.Ctx); err != nil {
+			return err
+		}
 		dead, _, err := u.Broker.List(r.ctx, r.queue, queue.Filter{State: queue.Dead}, 1, "")
 		if err != nil {
 			return err

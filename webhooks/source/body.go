@@ -2,11 +2,13 @@ package source
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/queue"
 	"sluice/webhooks"
@@ -16,30 +18,38 @@ var lenient = json.JoinOptions(queue.Lenient, json.Deterministic(true))
 
 // readBody decides a body's kind, and gives its value for expressions: of JSON, only
 // what is wanted. A body that is not what it claims to be is kept as text or as bytes.
-func readBody(contentType string, body []byte, wanted *selection) (webhooks.Kind, any) {
+// The only error is errTooMuch, with which the kind is still right.
+func readBody(contentType string, body []byte, wanted *selection, allowance int) (webhooks.Kind, any, error) {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
-	isText := utf8.Valid(body) && (mediaType == "" || slices.ContainsFunc(textualTypes, func(part string) bool { return strings.Contains(mediaType, part) }))
+	isText := isTextual(mediaType) && utf8.Valid(body)
 
 	// Amazon SNS calls its JSON text/plain, and curl -d calls it a form.
 	document := bytes.TrimSpace(bytes.TrimPrefix(body, []byte(webhooks.ByteOrderMark)))
-	if isText && len(document) > 0 && (strings.HasSuffix(mediaType, "json") || document[0] == '{' || document[0] == '[') {
-		if value, err := wanted.from(document); err == nil {
-			return webhooks.KindJSON, value
+	looksLikeJSON := bytes.HasPrefix(document, []byte("{")) || bytes.HasPrefix(document, []byte("["))
+	if isText && (looksLikeJSON || strings.HasSuffix(mediaType, "json")) {
+		value, err := wanted.from(document, allowance)
+		if err == nil || (errors.Is(err, errTooMuch) && jsontext.Value(document).IsValid(lenient)) {
+			return webhooks.KindJSON, value, err
 		}
 	}
 	if strings.Contains(mediaType, "form-") {
 		if form, err := webhooks.ParseForm(contentType, string(body)); err == nil {
-			return webhooks.KindForm, form
+			return webhooks.KindForm, form, nil
 		}
 	}
 	switch {
 	case !isText && len(body) > 0:
-		return webhooks.KindBinary, nil
+		return webhooks.KindBinary, nil, nil
 	case wanted == nil:
-		return webhooks.KindText, nil
+		return webhooks.KindText, nil, nil
 	}
-	return webhooks.KindText, string(body)
+	return webhooks.KindText, string(body), nil
 }
 
 var textualTypes = []string{"text/", "json", "/xml", "+xml", "yaml", "jwt", "urlencoded"}
+
+func isTextual(mediaType string) bool {
+	names := func(part string) bool { return strings.Contains(mediaType, part) }
+	return mediaType == "" || slices.ContainsFunc(textualTypes, names)
+}

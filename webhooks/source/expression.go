@@ -23,18 +23,23 @@ type scope struct {
 	Body    any               `expr:"body"`
 	Headers map[string]string `expr:"headers"`
 	Query   map[string]any    `expr:"query"`
+
+	bodyErr error // why Body is missing
 }
 
 // needs says what of a request must be decoded for a source's expressions.
 type needs struct {
 	body           *selection
 	headers, query bool
+	// allowance bounds the memory of one decoded value.
+	allowance int
 }
 
 // An expression is compiled expr-lang. Nil stands for one that was left out.
 type expression struct {
-	field   string
-	program *vm.Program
+	field     string
+	program   *vm.Program
+	readsBody bool
 }
 
 // compile checks an expression as it was written, and adds what it reads to n.
@@ -45,21 +50,23 @@ func (n *needs) compile(field, text string, checks ...expr.Option) (*expression,
 		return nil, queue.Invalid(field, "An expression must be at most %d bytes.", maxExpressionBytes)
 	}
 	_, err := expr.Compile(text, append(checks, expr.Env(&scope{}))...)
-	if err == nil {
-		err = n.note(text)
-	}
 	e := &expression{field: field}
 	if err == nil {
-		e.program, err = expr.Compile(text, expr.Env(&scope{}), expr.Function(lookUpName, lookUp), expr.Function("fromJSON", fromJSON), expr.Patch(&nilTolerance{}))
+		err = n.note(e, text)
+	}
+	if err == nil {
+		e.program, err = expr.Compile(text, expr.Env(&scope{}),
+			expr.Function(lookUpName, lookUp), expr.Function("fromJSON", n.fromJSON), expr.Patch(&nilTolerance{}))
 	}
 	if err != nil {
-		return nil, queue.Invalid(field, `Invalid expression: %s. It can read body, headers and query, as in body.type == "paid" or headers["x-github-event"].`, describe(err))
+		return nil, queue.Invalid(field, `Invalid expression: %s. It can read body, headers and query, `+
+			`as in body.type == "paid" or headers["x-github-event"].`, describe(err))
 	}
 	return e, nil
 }
 
 // note finds each path that starts at body and goes on by constants.
-func (n *needs) note(text string) error {
+func (n *needs) note(e *expression, text string) error {
 	tree, err := parser.Parse(text)
 	if err != nil {
 		return err
@@ -70,6 +77,7 @@ func (n *needs) note(text string) error {
 		switch path[0] {
 		case "body":
 			n.body = n.body.add(path[1:])
+			e.readsBody = true
 		case "headers":
 			n.headers = true
 		case "query":
@@ -107,12 +115,12 @@ func (paths pathFinder) Visit(node *ast.Node) {
 }
 
 // fromJSON replaces expr-lang's, which rounds large ids.
-func fromJSON(arguments ...any) (any, error) {
+func (n *needs) fromJSON(arguments ...any) (any, error) {
 	switch text := arguments[0].(type) {
 	case nil:
 		return nil, nil
 	case string:
-		return (&selection{whole: true}).from([]byte(text))
+		return (&selection{whole: true}).from([]byte(text), n.allowance)
 	}
 	return nil, errors.New("fromJSON needs text")
 }
@@ -126,6 +134,9 @@ func describe(err error) string {
 }
 
 func (e *expression) run(s *scope) (any, error) {
+	if e.readsBody && s.bodyErr != nil {
+		return nil, fmt.Errorf("%s failed: %w", e.field, s.bodyErr)
+	}
 	value, err := expr.Run(e.program, s)
 	if err != nil {
 		return nil, fmt.Errorf("%s failed: %s", e.field, describe(err))

@@ -15,7 +15,7 @@ const order = `{"type":"paid","total":120,"vip":true,"price":1.5,"note":null,"ta
 
 func inletFor(t *testing.T, settings Settings) *inlet {
 	t.Helper()
-	in, err := newInlet(Source{Name: "shop", Settings: settings})
+	in, err := newInlet(Source{Name: "shop", Settings: settings}, 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}

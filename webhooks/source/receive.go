@@ -5,17 +5,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr"
 
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/webhooks"
 	"sluice/webhooks/provider"
 )
@@ -52,8 +51,8 @@ type inlet struct {
 	whens    []*expression // one for each route
 }
 
-func newInlet(source Source) (_ *inlet, err error) {
-	in := &inlet{Source: source, whens: make([]*expression, len(source.Routes))}
+func newInlet(source Source, allowance int) (_ *inlet, err error) {
+	in := &inlet{Source: source, needs: needs{allowance: allowance}, whens: make([]*expression, len(source.Routes))}
 	for i, route := range source.Routes {
 		if in.whens[i], err = in.needs.compile(fmt.Sprintf("routes.%d.when", i), route.When, expr.AsBool()); err != nil {
 			return nil, err
@@ -116,8 +115,14 @@ func (s *Service) receive(ctx context.Context, in *inlet, r *provider.Request) (
 		}
 	}
 
+	memory, err := s.reserve(in, r)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer memory.Release()
 	k, scope := in.read(r)
-	if body, _ := scope.Body.(map[string]any); in.uses("slack") && body["type"] == "url_verification" {
+	body, _ := scope.Body.(map[string]any)
+	if in.uses("slack") && body["type"] == "url_verification" {
 		challenge, _ := body["challenge"].(string)
 		return Reply{Outcome: Answered, Verbatim: true, Text: challenge}, nil
 	}
@@ -125,14 +130,28 @@ func (s *Service) receive(ctx context.Context, in *inlet, r *provider.Request) (
 	if len(copies) == 0 {
 		return Reply{Outcome: Filtered}, nil
 	}
-	outcome, err := s.store(ctx, in, r, in.draft(payloadOf(r, k), scope), copies)
+	draft := in.draft(payloadOf(r, k), scope)
+	memory.Release() // the scope is no longer needed, and the store may take long
+	outcome, err := s.store(ctx, in, r, draft, copies)
 	return Reply{Outcome: outcome}, err
+}
+
+// reserve waits for the most memory that decoding a request can take.
+func (s *Service) reserve(in *inlet, r *provider.Request) (*budget.Reservation, error) {
+	const formGrowth = 4 // a form is parsed whole, whatever is read of it
+	switch {
+	case len(r.Body) <= budget.Free:
+		return nil, nil
+	case in.needs.body == nil:
+		return s.expressions.Reserve(formGrowth * len(r.Body))
+	}
+	return s.expressions.Reserve(maxGrowth * len(r.Body))
 }
 
 // read decodes as much of a request as the expressions need.
 func (in *inlet) read(r *provider.Request) (k webhooks.Kind, s *scope) {
 	s = &scope{}
-	k, s.Body = readBody(r.Header("content-type"), r.Body, in.needs.body)
+	k, s.Body, s.bodyErr = readBody(r.Header("content-type"), r.Body, in.needs.body, in.needs.allowance)
 	if in.needs.headers {
 		s.Headers = webhooks.JoinHeaders(r.AllHeaders)
 	}
@@ -188,47 +207,4 @@ func fit(text string) string {
 		return text
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
-}
-
-func (s *Service) store(ctx context.Context, in *inlet, r *provider.Request, draft queue.Draft, all []destination) (Outcome, error) {
-	if draft.ID != "" || len(all) == 1 {
-		return s.publish(ctx, in, draft, all)
-	}
-	// With no id from the provider, only the content shows that a request is a retry.
-	fingerprint := fingerprintOf(in.Name, r)
-	id, err := s.unfinished.take(ctx, fingerprint)
-	if err != nil {
-		return Refused, err
-	}
-	draft.ID, draft.DedupeMs = cmp.Or(id, queue.NewID()), dedupeWindow.Milliseconds()
-	outcome, err := s.publish(ctx, in, draft, all)
-	if err != nil && (id != "" || outcome == Accepted || errors.Is(err, queue.ErrUnavailable)) {
-		err = errors.Join(err, s.unfinished.keep(ctx, fingerprint, draft.ID))
-	}
-	return outcome, err
-}
-
-// publish stores the copies at once, so that they share a round trip. The outcome is
-// Accepted if any was new, even with an error.
-func (s *Service) publish(ctx context.Context, in *inlet, draft queue.Draft, all []destination) (outcome Outcome, err error) {
-	results := make([]queue.Result, len(all))
-	publishOne := func(i int) {
-		draft := draft
-		draft.Past = cmp.Or(in.deadFrom(all[i].failure), draft.Past)
-		results[i].Receipt, results[i].Err = s.broker.Publish(ctx, all[i].queue, draft)
-	}
-	var others sync.WaitGroup
-	for i := 1; i < len(all); i++ {
-		others.Go(func() { publishOne(i) })
-	}
-	publishOne(0)
-	others.Wait()
-
-	outcome = Duplicate
-	for _, result := range results {
-		if err = cmp.Or(err, result.Err); result.Err == nil && !result.Skipped {
-			outcome = Accepted
-		}
-	}
-	return outcome, err
 }

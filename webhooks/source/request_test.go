@@ -45,7 +45,7 @@ func FuzzAnyRequestIsKeptExactlyAndRendersAsJSON(f *testing.F) {
 func wantKeptAndRendered(t rapid.TB, r *provider.Request, wanted *selection) {
 	t.Helper()
 	contentType := r.Header("content-type")
-	k, _ := readBody(contentType, r.Body, wanted)
+	k, _, _ := readBody(contentType, r.Body, wanted, 1<<20)
 	payload := payloadOf(r, k)
 
 	oneLine := strings.NewReplacer("\n", " ").Replace // HTTP has no line break in a query or a header

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"strconv"
@@ -37,11 +38,37 @@ func (s *selection) add(path []any) *selection {
 	return s
 }
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// What decoded values cost in memory, roughly. No byte of JSON costs more than maxGrowth.
+const (
+	objectBytes = 350 // the smallest map has room for eight members
+	valueBytes  = 48  // its place in a map or an array, and its header
+	maxGrowth   = 200 // for an array of empty objects, or objects within each other
+)
+
+var errTooMuch = errors.New("the part of the body that it reads is too large to decode; " +
+	"read single fields instead of whole arrays or objects")
+
+// A decoder stops once the values that it has built would take more than its allowance.
+type decoder struct {
+	jsontext.Decoder
+	allowance int
+}
+
+func (d *decoder) spend(bytes int) error {
+	d.allowance -= bytes
+	if d.allowance < 0 {
+		return errTooMuch
+	}
+	return nil
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 // from gives the selected part of a document, or an error if it is not one JSON value.
-func (s *selection) from(document []byte) (any, error) {
-	d, _ := decoders.Get().(*jsontext.Decoder)
+// It fails with errTooMuch rather than build more than allowance bytes.
+func (s *selection) from(document []byte, allowance int) (any, error) {
+	d, _ := decoders.Get().(*decoder)
+	d.allowance = allowance
 	d.Reset(bytes.NewBuffer(document), lenient) // it reads a Buffer in place
 	defer func() {
 		d.Reset(new(bytes.Buffer))
@@ -57,22 +84,24 @@ func (s *selection) from(document []byte) (any, error) {
 	return nil, err
 }
 
-func (s *selection) read(d *jsontext.Decoder) (any, error) {
+func (s *selection) read(d *decoder) (any, error) {
 	if s == nil {
 		_, err := d.ReadValue()
 		return nil, err
 	}
 	token, err := d.ReadToken()
-	if err != nil {
+	if err = cmp.Or(err, d.spend(valueBytes)); err != nil {
 		return nil, err
 	}
 	switch token.Kind() {
 	case '{':
+		d.allowance -= objectBytes
 		return s.readObject(d)
 	case '[':
 		return s.readArray(d)
 	case '"':
-		return token.String(), nil
+		text := token.String()
+		return text, d.spend(len(text))
 	case '0':
 		return number(token.String()), nil
 	case 't', 'f':
@@ -82,7 +111,7 @@ func (s *selection) read(d *jsontext.Decoder) (any, error) {
 	}
 }
 
-func (s *selection) readObject(d *jsontext.Decoder) (any, error) {
+func (s *selection) readObject(d *decoder) (any, error) {
 	object := map[string]any{}
 	for d.PeekKind() != '}' {
 		token, err := d.ReadToken()
@@ -98,13 +127,14 @@ func (s *selection) readObject(d *jsontext.Decoder) (any, error) {
 			return nil, err
 		} else if inner != nil {
 			object[name] = value
+			d.allowance -= len(name)
 		}
 	}
 	_, err := d.ReadToken()
 	return object, err
 }
 
-func (s *selection) readArray(d *jsontext.Decoder) (any, error) {
+func (s *selection) readArray(d *decoder) (any, error) {
 	all, some := []any{}, sparseArray{}
 	for i := 0; d.PeekKind() != ']'; i++ {
 		inner := s

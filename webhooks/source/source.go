@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/webhooks/provider"
 )
 
@@ -66,23 +67,27 @@ func (s Source) Public() Settings {
 
 // A Service keeps the sources of a store, and receives their requests.
 type Service struct {
-	broker     *queue.Broker
-	shelf      *queue.Shelf
-	inlets     *queue.Cache[*inlet]
-	tally      *tally
-	unfinished *unfinished
+	broker      *queue.Broker
+	expressions *budget.Share
+	shelf       *queue.Shelf
+	inlets      *queue.Cache[*inlet]
+	tally       *tally
+	unfinished  *unfinished
 }
 
-// NewService gives the sources of a broker's store.
-func NewService(broker *queue.Broker) *Service {
-	s := &Service{broker: broker, shelf: broker.Shelf("sources"), unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")}}
+// NewService gives the sources of a broker's store. What they decode of requests stays within expressions.
+func NewService(broker *queue.Broker, expressions *budget.Share) *Service {
+	s := &Service{
+		broker: broker, expressions: expressions, shelf: broker.Shelf("sources"),
+		unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")},
+	}
 	s.tally = &tally{shelf: broker.Shelf("source-activity"), flush: s.Flush}
 	s.inlets = queue.NewCache(s.shelf, func(document string) (*inlet, error) {
 		source, err := decodeSource(document)
 		if err != nil {
 			return nil, err
 		}
-		return newInlet(source)
+		return newInlet(source, expressions.Size())
 	})
 	return s
 }
@@ -146,7 +151,7 @@ func (s *Service) prepare(ctx context.Context, source *Source) error {
 			return err
 		}
 	}
-	if _, err := newInlet(*source); err != nil {
+	if _, err := newInlet(*source, s.expressions.Size()); err != nil {
 		return err
 	}
 	for _, route := range source.Routes {

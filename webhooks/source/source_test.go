@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/test/redistest"
 	"sluice/test/storetest"
 	"sluice/webhooks/provider"
@@ -35,7 +36,7 @@ func saveShop(t *testing.T, s *Service, verify *provider.Verify) Source {
 
 func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		from, to := NewService(storetest.Embedded(t).Broker(t, queue.Config{})), NewService(store.Broker(t, queue.Config{}))
+		from, to := NewService(storetest.Embedded(t).Broker(t, queue.Config{}), budget.NewShare(1<<20)), NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
 		saved := saveShop(t, from, &provider.Verify{Scheme: "meta", Secret: "secret", Token: "token"})
 
 		var exported Source
@@ -56,11 +57,11 @@ func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 
 func TestGatewaysThatFlushEqualCountsTogetherLoseNone(t *testing.T) {
 	store := storetest.Redis(t)
-	first := NewService(store.Broker(t, queue.Config{}))
+	first := NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
 	source := saveShop(t, first, nil)
 	var gateways sync.WaitGroup
 	for range 4 {
-		s := NewService(store.Broker(t, queue.Config{}))
+		s := NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
 		gateways.Go(func() {
 			for range 25 {
 				s.tally.count(&source, Accepted, nil, nil)
@@ -75,7 +76,7 @@ func TestGatewaysThatFlushEqualCountsTogetherLoseNone(t *testing.T) {
 }
 
 func TestAnUnfinishedRequestIsForgottenAfterADay(t *testing.T) {
-	u := NewService(storetest.Embedded(t).Broker(t, queue.Config{})).unfinished
+	u := NewService(storetest.Embedded(t).Broker(t, queue.Config{}), budget.NewShare(1<<20)).unfinished
 	for _, c := range []struct {
 		after time.Duration
 		id    string

@@ -1,0 +1,56 @@
+// Package budget divides a gateway's memory and file descriptors among their uses. Each use
+// has a share of its own, so that a flood of one kind cannot stop another.
+package budget
+
+// Free is the size up to which a body, reply or push is not counted. Its connection costs
+// about as much, and the number of connections is bounded.
+const Free = 16 << 10
+
+const mib = 1 << 20
+
+// A Budget is what one gateway may hold at once. A request that needs several shares takes
+// them in the order written here, so no two can wait for each other.
+type Budget struct {
+	// Arriving counts request bodies by the bytes that have come. Nobody waits for it.
+	Arriving *Share
+	// Bodies is where a body that finds Arriving full reserves its whole length. It can then
+	// finish without waiting again, so half-read bodies cannot block each other.
+	Bodies *Share
+	// Settles stands in for Bodies when the request settles a lease.
+	Settles *Share
+	// Batches is for the messages of a batch, from parsing until they are answered.
+	Batches *Share
+	// Expressions is for what is decoded of a request while a source's expressions run.
+	Expressions *Share
+
+	// Pages is for lists, searches and single messages, until the reply is written.
+	Pages   *Share
+	Exports *Share
+	Pulls   *Share
+	// PageBytes is what to reserve for a page whose size is not yet known.
+	PageBytes int
+
+	// Pushes is for payloads, from their lease until they are sent.
+	Pushes *FairShare
+
+	Connections
+}
+
+// New gives the budget of a gateway whose messages may be that large.
+func New(maxMessageBytes int) *Budget {
+	// A page is read up to 8 MiB or one message, and then copied into its reply.
+	pageBytes := 2 * max(8*mib, maxMessageBytes)
+	return &Budget{
+		Arriving:    NewShare(32 * mib),
+		Bodies:      NewShare(32 * mib),
+		Settles:     NewShare(16 * mib),
+		Batches:     NewShare(48 * mib),
+		Expressions: NewShare(max(64*mib, 6*maxMessageBytes)),
+		Pages:       NewShare(4 * pageBytes),
+		Exports:     NewShare(2 * pageBytes),
+		Pulls:       NewShare(max(64*mib, 2*maxMessageBytes)),
+		PageBytes:   pageBytes,
+		Pushes:      NewFairShare(64*mib, max(128*mib, 4*maxMessageBytes)),
+		Connections: divide(descriptorLimit()),
+	}
+}
