@@ -18,18 +18,15 @@ func (a *API) ReservePage(c *fiber.Ctx) (*budget.Reservation, error) {
 // A FindMessage reads one message, as [queue.Broker.Message] does.
 type FindMessage func(ctx context.Context, queue, id string) (queue.Message, error)
 
-// ReadMessage reads a message for a reply. Its size is known only then, so one that does not
-// fit is dropped, and read again once there is room.
+// ReadMessage reads a message for a reply, once there is memory for the largest.
 func (a *API) ReadMessage(c *fiber.Ctx, find FindMessage, queueName, id string) (queue.Message, error) {
-	m, err := find(context.Background(), queueName, id)
-	size := m.Size
-	if err != nil || intake.TryReserve(c, a.Budget.Pages, size) {
-		return m, err
-	}
-	if _, err := intake.Reserve(c, a.Budget.Pages, size); err != nil {
+	memory, err := intake.Reserve(c, a.Budget.Pages, a.Broker.MaxMessageBytes)
+	if err != nil {
 		return queue.Message{}, err
 	}
-	return find(context.Background(), queueName, id)
+	m, err := find(context.Background(), queueName, id)
+	memory.ShrinkTo(m.Size)
+	return m, err
 }
 
 // FitLeases gives the leases of a pull if there is memory for their reply. If not, it hands
