@@ -32,6 +32,8 @@ type Budget struct {
 
 	// Pushes is for payloads, from their lease until they are sent.
 	Pushes *FairShare
+	// Sockets is for the frames that sockets have yet to write.
+	Sockets *FairShare
 
 	Connections
 }
@@ -40,6 +42,8 @@ type Budget struct {
 func New(maxMessageBytes int) *Budget {
 	// A page is read up to 8 MiB or one message, and then copied into its reply.
 	pageBytes := 2 * max(8*mib, maxMessageBytes)
+	// A socket bounds its own frames, so only the ceiling matters.
+	socketBytes := max(40*mib, 4*maxMessageBytes)
 	return &Budget{
 		Arriving:    NewShare(32 * mib),
 		Bodies:      NewShare(32 * mib),
@@ -48,9 +52,10 @@ func New(maxMessageBytes int) *Budget {
 		Expressions: NewShare(max(64*mib, 6*maxMessageBytes)),
 		Pages:       NewShare(4 * pageBytes),
 		Exports:     NewShare(2 * pageBytes),
-		Pulls:       NewShare(max(64*mib, 2*maxMessageBytes)),
+		Pulls:       NewShare(max(48*mib, 2*maxMessageBytes)),
 		PageBytes:   pageBytes,
 		Pushes:      NewFairShare(64*mib, max(128*mib, 4*maxMessageBytes)),
+		Sockets:     NewFairShare(socketBytes, socketBytes),
 		Connections: divide(descriptorLimit()),
 	}
 }

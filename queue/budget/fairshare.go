@@ -31,10 +31,10 @@ type Account struct {
 	held atomic.Int64
 }
 
-// Add counts more, or with a negative amount less.
-func (a *Account) Add(amount int) {
-	a.held.Add(int64(amount))
+// Add counts more, or with a negative amount less. It gives what the account then holds.
+func (a *Account) Add(amount int) int {
 	a.used.Add(int64(amount))
+	return int(a.held.Add(int64(amount)))
 }
 
 // Held is the sum of what has been added.

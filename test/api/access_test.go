@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/queue/budget"
 	"sluice/test/rig"
 	"sluice/web/api"
 	"sluice/web/api/socket"
@@ -81,7 +82,7 @@ func newKey(c *rig.Client, queues string, can ...string) key {
 
 func TestEveryRouteAgainstEveryAbility(t *testing.T) {
 	t.Parallel()
-	for _, route := range append(api.New(api.Config{}).Routes(), socket.NewServer(nil).Routes()...) {
+	for _, route := range append(api.New(api.Config{Budget: budget.New(0)}).Routes(), socket.NewServer(nil).Routes()...) {
 		if _, ok := allowed[route.Method+" "+route.Path]; !ok {
 			t.Errorf("%s %s has no row", route.Method, route.Path)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"sluice/queue/budget"
 	"sluice/test/rig"
 	"sluice/web/api"
 	"sluice/web/api/socket"
@@ -77,7 +78,7 @@ func TestEveryRouteIsDescribedWithWhoMayCallIt(t *testing.T) {
 	}
 
 	metrics := api.Route{Method: "GET", Path: "/metrics", Access: api.Access{Any: []auth.Ability{auth.Read}}} // mounted by the command
-	routes := append(api.New(api.Config{}).Routes(), socket.NewServer(nil).Routes()...)
+	routes := append(api.New(api.Config{Budget: budget.New(0)}).Routes(), socket.NewServer(nil).Routes()...)
 	for _, route := range append(routes, api.DescriptionRoute(), metrics) {
 		name := route.Method + " " + regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		if access, found := described[name]; !found {

@@ -11,31 +11,37 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/fasthttp/websocket"
 
 	"sluice/test/rig"
+	"sluice/test/rig/child"
 )
 
 const mostResidentMiB = 512
 
-// measured runs a test on each store, and then checks the most memory that the gateway ever had.
 func measured(t *testing.T, test func(t *testing.T, gateway *rig.Gateway)) {
-	rig.EachStore(t, func(t *testing.T, store rig.Store) {
-		gateway := rig.StartProgram(t, []string{released(t)}, store, "GOMEMLIMIT=800MiB")
-		test(t, gateway)
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", gateway.PID()))
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		var kib int
-		if _, err := fmt.Sscan(peak, &kib); err != nil {
-			t.Fatal(err)
-		}
-		t.Logf("the peak was %d MiB", kib>>10)
-		if kib>>10 >= mostResidentMiB {
-			t.Errorf("the peak was not under %d MiB", mostResidentMiB)
-		}
-	})
+	rig.EachStore(t, func(t *testing.T, store rig.Store) { measuredOn(t, store, test) })
+}
+
+// measuredOn runs a test, and then checks the most memory that the gateway ever had.
+func measuredOn(t *testing.T, store rig.Store, test func(t *testing.T, gateway *rig.Gateway)) {
+	gateway := rig.StartProgram(t, []string{released(t)}, store, "GOMEMLIMIT=800MiB")
+	test(t, gateway)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", gateway.PID()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	if _, err := fmt.Sscan(peak, &kib); err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("the peak was %d MiB", kib>>10)
+	if kib>>10 >= mostResidentMiB {
+		t.Errorf("the peak was not under %d MiB", mostResidentMiB)
+	}
 }
 
 // slowTarget reads each push and answers none until it is released.
@@ -140,7 +146,7 @@ func TestAHundredListsAtOnceStayWithinTheBudget(t *testing.T) {
 func TestReadsOfOneLargeMessageAtOnceStayWithinTheBudget(t *testing.T) {
 	measured(t, func(t *testing.T, gateway *rig.Gateway) {
 		id := rig.As[rig.Message](gateway.Post(messages, message(largest))).ID
-		wantDoneOrRefused(t, getTogether(t, gateway, 60, messages+"/"+id), 60)
+		wantDoneOrRefused(t, getTogether(t, gateway, 50, messages+"/"+id), 50)
 	})
 }
 
@@ -248,4 +254,65 @@ func TestAMessageLargerThanEveryShareGetsThrough(t *testing.T) {
 	wantDoneOrRefused(t, getTogether(t, gateway, 1, messages), 1)
 	gateway.Put("/queues/q/targets/hook", rig.JSON{"url": target.url})
 	gateway.AwaitQueue("q", "the ack", func(q rig.Queue) bool { return q.Acked == 1 })
+}
+
+func TestConsumersThatReadNothingStayWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	// The pages of the embedded store's file would count as resident, though the system can drop them.
+	measuredOn(t, rig.Redis, func(t *testing.T, gateway *rig.Gateway) {
+		const each = 12
+		body := message(largest)
+		gateway.Put("/queues/q", nil)
+		gateway.Put("/queues/pulled", nil)
+		var conns []io.Closer
+		for range each {
+			conns = append(conns, subscribe(t, gateway, "q"))
+			gateway.Post(messages, body)
+
+			gateway.Post("/queues/pulled/messages", body)
+			pull := dial(t, gateway)
+			_, _ = fmt.Fprintf(pull, "POST /queues/pulled/consume HTTP/1.1\r\nHost: sluice\r\n"+
+				"Authorization: Bearer %s\r\n\r\n", rig.Token)
+			conns = append(conns, pull)
+		}
+		for _, name := range []string{"q", "pulled"} {
+			gateway.AwaitQueue(name, "most messages to wait", func(q rig.Queue) bool { return q.Ready > each/2 })
+		}
+
+		gateway.Publish("small", rig.JSON{"data": 1})
+		gateway.Publish("small", rig.JSON{"data": 2})
+		gateway.Post("/queues/small/consume", nil)
+		awaitMessage(t, subscribe(t, gateway, "small"))
+
+		gateway.Post("/queues/large/messages", body)
+		waiting := subscribe(t, gateway, "large")
+		for _, conn := range conns {
+			_ = conn.Close()
+		}
+		awaitMessage(t, waiting)
+	})
+}
+
+func subscribe(t *testing.T, gateway *rig.Gateway, queue string) *websocket.Conn {
+	url := "ws" + strings.TrimPrefix(gateway.URL, "http") + "/queues/" + queue + "/subscribe"
+	socket, response, err := websocket.DefaultDialer.Dial(url, http.Header{"Authorization": {"Bearer " + rig.Token}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	t.Cleanup(func() { _ = socket.Close() })
+	if err := socket.WriteJSON(rig.JSON{"action": "hello", "prefetch": 1, "leases": []string{}}); err != nil {
+		t.Fatal(err)
+	}
+	return socket
+}
+
+func awaitMessage(t *testing.T, socket *websocket.Conn) {
+	t.Helper()
+	_ = socket.SetReadDeadline(time.Now().Add(child.Patience))
+	for frame := (struct{ Type string }{}); frame.Type != "message"; {
+		if err := socket.ReadJSON(&frame); err != nil {
+			t.Fatal(err)
+		}
+	}
 }

@@ -8,8 +8,9 @@ import (
 	"math"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"sluice/queue/budget"
 
 	"github.com/fasthttp/websocket"
 	"golang.org/x/sync/semaphore"
@@ -55,14 +56,14 @@ type conn struct {
 	corked     bool
 	deferred   []byte // deliveries that came while it was corked
 	closing    bool   // nothing more is queued
-	unsent     atomic.Int64
+	unsent     *budget.Account
 	wakeWriter chan struct{}
 	loops      sync.WaitGroup
 }
 
-func openConn(ws *websocket.Conn, tcp net.Conn, timeout time.Duration) *conn {
+func openConn(ws *websocket.Conn, tcp net.Conn, timeout time.Duration, memory *budget.FairShare) *conn {
 	c := &conn{
-		ws: ws, tcp: tcp, timeout: timeout,
+		ws: ws, tcp: tcp, timeout: timeout, unsent: memory.NewAccount(),
 		frames: make(chan []byte, maxUnhandledFrames), unhandled: semaphore.NewWeighted(maxUnhandledBytes),
 		caughtUp: make(chan struct{}, 1), drained: make(chan struct{}, 1), wakeWriter: make(chan struct{}, 1),
 	}
@@ -131,7 +132,7 @@ func (c *conn) write() {
 		batch, c.queued, c.replyBytes, last = c.queued, batch, 0, c.closing
 		c.mu.Unlock()
 
-		size := int64(len(batch))
+		size := len(batch)
 		_ = c.tcp.SetWriteDeadline(time.Now().Add(c.timeout + time.Duration(size/slowestReader)*time.Second))
 		if _, err := c.tcp.Write(batch); err != nil {
 			// Settles that the client sent before it went can still be read.
@@ -145,7 +146,7 @@ func (c *conn) write() {
 	}
 }
 
-func (c *conn) hasRoom() bool { return c.unsent.Load() < maxUnsentBytes }
+func (c *conn) hasRoom() bool { return c.unsent.Held() < maxUnsentBytes }
 
 // appendFrame appends a whole, unmasked frame: RFC 6455, section 5.2.
 func appendFrame(b []byte, opcode int, payload []byte) []byte {
@@ -167,7 +168,7 @@ func (c *conn) enqueue(to *[]byte, opcode int, payload []byte) {
 	if !c.closing {
 		before := len(*to)
 		*to = appendFrame(*to, opcode, payload)
-		c.unsent.Add(int64(len(*to) - before))
+		c.unsent.Add(len(*to) - before)
 	}
 }
 
@@ -248,4 +249,5 @@ func (c *conn) wait() {
 		c.takeFrames(frame)
 	}
 	c.loops.Wait()
+	c.unsent.Add(-c.unsent.Held())
 }

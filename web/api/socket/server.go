@@ -99,7 +99,7 @@ func (srv *Server) upgrade(r *api.Request) error {
 	frameLimit := max(r.MessageLimit(), maxHelloBytes)
 	_ = upgrader.Upgrade(r.Context(), func(ws *websocket.Conn) { // its error is the refusal
 		ws.SetReadLimit(int64(frameLimit))
-		s.conn = openConn(ws, tcp, 2*srv.api.Pulls.PingEvery)
+		s.conn = openConn(ws, tcp, 2*srv.api.Pulls.PingEvery, srv.api.Budget.Sockets)
 		s.serve()
 	})
 	return refusal

@@ -60,6 +60,9 @@ type socket struct {
 	// frameBuffer is reused for each delivery, under the conn's lock.
 	frameBuffer []byte
 
+	// memoryCheck runs while deliveries wait for memory. Only the broker's calls use it.
+	memoryCheck *time.Timer
+
 	// Either stops deliveries for a time.
 	awaitingPong, superseded atomic.Bool
 }

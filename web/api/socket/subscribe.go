@@ -88,7 +88,7 @@ func (s *socket) subscribe(h hello) {
 			}
 			return h.prefetch
 		},
-		Deliver: func(leases []queue.Lease) { s.deliver(s.tracker.admit(leases, time.Now())) },
+		Deliver: func(leases []queue.Lease) { s.deliver(s.tracker.admit(s.fit(leases), time.Now())) },
 		Ended:   s.subscriptionEnded,
 	})
 	if err != nil {
@@ -111,7 +111,7 @@ func (s *socket) subscribe(h hello) {
 }
 
 func (s *socket) hasRoom() bool {
-	return !s.superseded.Load() && !s.api.Draining() && s.conn.hasRoom() && s.tracker.hasRoom()
+	return !s.superseded.Load() && !s.api.Draining() && s.conn.hasRoom() && s.tracker.hasRoom() && s.hasMemory()
 }
 
 func (s *socket) subscriptionEnded(err error) {
