@@ -20,6 +20,8 @@ services:
       redis:
         condition: service_healthy
     read_only: true
+    volumes:
+      - /tmp # for input piped to gateway restore or publish, which may be too large for memory
     cap_drop: [ALL]
     stop_grace_period: 30s # longer than SHUTDOWN_GRACE_MS
     restart: unless-stopped

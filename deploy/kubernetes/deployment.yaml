@@ -9,6 +9,7 @@ spec:
   template:
     spec:
       automountServiceAccountToken: false
+      enableServiceLinks: false # a Service named api would otherwise set API_PORT
       terminationGracePeriodSeconds: 40 # the pause below, SHUTDOWN_GRACE_MS, and some to spare
       securityContext:
         runAsNonRoot: true
@@ -44,3 +45,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp} # for input piped to gateway restore or publish
+      volumes:
+        - {name: tmp, emptyDir: {}}
