@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	_ "time/tzdata" // schedules need zones on machines that have none
 
@@ -25,16 +24,11 @@ type commands struct {
 }
 
 func main() {
-	// As in Compose files, a blank variable means the default.
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.TrimSpace(value) == "" {
-			_ = os.Unsetenv(name)
-		}
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
 
+	settings.TrimEnvironment(ctx)
 	command := kong.Parse(&commands{},
 		kong.Name("gateway"),
 		kong.Description("Sluice stores messages and pushes them to webhooks, no faster than those can finish them."),

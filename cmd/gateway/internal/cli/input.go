@@ -33,7 +33,7 @@ func openInput(ctx context.Context, path string) (_ *input, err error) {
 
 	stream := in.file
 	if in.file, err = os.CreateTemp("", "sluice-input-"); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("keep a copy of %s: %w; set TMPDIR to a writable folder", in.name, err)
 	}
 	in.temporary = os.Remove(in.file.Name()) != nil // Windows keeps the name of an open file
 	if in.size, err = io.Copy(in.file, interruptible(ctx, stream)); err != nil {
