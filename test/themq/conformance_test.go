@@ -96,7 +96,8 @@ func TestQueueRoutesConform(t *testing.T) {
 	playEach(t, map[string][]step{
 		"declaring is always 200 and ignores its body": {
 			dropping,
-			{"PUT", `{"any":"thing"}`, 200, `{"queue":"$Q","created":true}`},
+			{"PUT", `{"any":"thing"}`, 400, `{"error":{"code":"VALIDATION_ERROR"}}`},
+			{"PUT", `{}`, 200, `{"queue":"$Q","created":true}`},
 			{"PUT", ``, 200, `{"queue":"$Q","created":false}`},
 			{"GET", ``, 200, `{"queue":"$Q","ready":0,"delayed":0,"unacked":0,"consumers":[],"published":0,"delivered":0,"acked":0,"requeued":0,"deleted":0,"updated":0,"createdAt":"#"}`},
 			{"HEAD", ``, 200, ``},

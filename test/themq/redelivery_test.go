@@ -250,3 +250,12 @@ func TestARequeueOfADeadMessage(t *testing.T) {
 		},
 	})
 }
+
+func TestAFailFrameWithADelayIsRefused(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, rig.Start(t, rig.Embedded))
+	s, _ := q.holding("c")
+	s.say(`{"action":"fail","id":"a","delayMs":60000}`)
+	s.want(`{"type":"error","code":"PROTOCOL_ERROR","id":"a"}`)
+	q.wantQueue(`{"unacked":1,"failed":0}`)
+}

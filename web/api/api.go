@@ -131,6 +131,9 @@ func (a *API) Mount(app *fiber.App, routes []Route) {
 	for _, route := range routes {
 		handler := func(c *fiber.Ctx) error {
 			r, err := a.admit(c, route.Access)
+			if err == nil && !route.checksOwnQuery() {
+				err = r.refuseQuery()
+			}
 			if err != nil {
 				return err
 			}

@@ -26,6 +26,12 @@ func (a *API) leaseRoutes() []Route {
 	return routes
 }
 
+// optionsOf has the fields that change what a verb does.
+var optionsOf = map[queue.Verb][]string{
+	queue.Requeue: {"delayMs", "newData"},
+	queue.Extend:  {"leaseMs"},
+}
+
 func (a *API) settleLease(r *Request, verb queue.Verb) error {
 	lease, err := a.Leases.Parse(r.Params("token"))
 	if err != nil {
@@ -33,6 +39,9 @@ func (a *API) settleLease(r *Request, verb queue.Verb) error {
 	}
 	how := queue.Settlement{Verb: verb}
 	if verb != queue.Ack {
+		if err := r.refuseInQuery(optionsOf[verb]...); err != nil {
+			return err
+		}
 		body, err := r.settleBody()
 		if err != nil {
 			return err

@@ -1,11 +1,18 @@
 package api
 
 import (
+	"strconv"
+
 	"github.com/gofiber/fiber/v2"
 
 	"sluice/queue"
 	"sluice/web/auth"
 	"sluice/web/intake"
+)
+
+const (
+	replayAllPath = "/queues/:queue/replay"
+	purgePath     = "/queues/:queue/purge"
 )
 
 func (a *API) messageRoutes() []Route {
@@ -16,8 +23,8 @@ func (a *API) messageRoutes() []Route {
 		{fiber.MethodDelete, message, can(auth.Consume), a.deleteMessage},
 		{fiber.MethodPut, message + "/ttl", can(auth.Consume), a.retimeMessage},
 		{fiber.MethodPost, message + "/replay", operator, a.replayMessage},
-		{fiber.MethodPost, "/queues/:queue/replay", operator, a.replayAll},
-		{fiber.MethodPost, "/queues/:queue/purge", operator, a.purge},
+		{fiber.MethodPost, replayAllPath, operator, a.replayAll},
+		{fiber.MethodPost, purgePath, operator, a.purge},
 	}
 }
 
@@ -46,8 +53,12 @@ func appendMessage(b []byte, m *queue.Message) ([]byte, error) {
 }
 
 func (a *API) getMessage(r *Request) error {
+	history, err := strconv.ParseBool(r.Query("history", "false"))
+	if err != nil {
+		return invalidIn(invalidQuery, queue.Invalid("history", "Invalid input: expected true or false"))
+	}
 	find := a.Broker.Message
-	if r.QueryBool("history") {
+	if history {
 		find = a.Broker.Latest
 	}
 	m, err := a.ReadMessage(r.Ctx, find, r.Queue, r.ID)
@@ -107,5 +118,9 @@ func (a *API) retimeMessage(r *Request) error {
 }
 
 func (a *API) replayMessage(r *Request) error {
+	const advice = "A replay takes no options. To change the data or the time, publish the message with upsert."
+	if err := r.refuseBody(advice); err != nil {
+		return err
+	}
 	return r.replyPlacement(a.Broker.Replay(r.ctx(), r.Queue, r.ID))
 }

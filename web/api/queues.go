@@ -76,6 +76,10 @@ func (a *API) listQueues(r *Request) error {
 }
 
 func (a *API) declareQueue(r *Request) error {
+	const advice = "PUT only declares a queue, and takes no settings. Send them with PATCH to the same URL."
+	if err := r.refuseBody(advice); err != nil {
+		return err
+	}
 	created, err := a.Broker.Declare(r.ctx(), r.Queue)
 	if err != nil {
 		return err
@@ -145,6 +149,10 @@ func (a *API) configureQueue(r *Request) error {
 }
 
 func (a *API) deleteQueue(r *Request) error {
+	const advice = "This deletes the whole queue, and takes no filter. To delete some messages, POST to its /purge."
+	if err := r.refuseBody(advice); err != nil {
+		return err
+	}
 	if err := a.Broker.Drop(r.ctx(), r.Queue); err != nil {
 		return err
 	}

@@ -120,6 +120,10 @@ func (a *API) patchTarget(r *Request) error {
 }
 
 func (a *API) rotateTarget(r *Request) error {
+	const advice = "This generates a secret, and takes no options. To choose one, PATCH the target."
+	if err := r.refuseBody(advice); err != nil {
+		return err
+	}
 	t, err := a.Dispatcher.Rotate(r.ctx(), r.Queue, r.Name, r.editor())
 	if err != nil {
 		return err

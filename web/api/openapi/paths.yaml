@@ -6,8 +6,9 @@ info:
     Sluice stores messages and pushes them to webhooks, no faster than those can finish them.
 
     Instants are epoch milliseconds, and durations end in `Ms`. A request's unknown fields are
-    refused by name; a response may gain fields. The API token may call every operation. A scoped
-    key may call those that list one of its abilities under `key`, on the queues in its scope.
+    refused by name, and so is a query that a change would not read; a response may gain fields.
+    The API token may call every operation. A scoped key may call those that list one of its
+    abilities under `key`, on the queues in its scope.
 security: [{operator: []}]
 tags:
   - {name: Messages, description: "Publish, find, replay and delete."}
@@ -241,6 +242,7 @@ paths:
       operationId: requeueMessage
       tags: [Consuming]
       summary: Put a leased message back
+      description: A dead message runs again, unless the body has data or a delay.
       security: [{operator: []}, {key: [consume]}]
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Requeue"}}}}
       responses:
@@ -288,7 +290,7 @@ paths:
       operationId: declareQueue
       tags: [Queues]
       summary: Create a queue unless it exists
-      description: Never changes settings.
+      description: Refuses any body but `{}`. Settings go to PATCH.
       security: [{operator: []}, {key: [publish]}, {key: [consume]}, {key: [subscribe]}]
       responses:
         "200": {description: It exists., content: {application/json: {schema: {$ref: "#/components/schemas/Declared"}}}}

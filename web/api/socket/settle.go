@@ -22,12 +22,20 @@ func readSettle(action, id string, frame []byte) (queue.Settlement, *api.Error) 
 	}
 	switch action {
 	case "fail":
-		how, _ := api.SettlementOf(queue.Fail, frame) // a failure has no field that can be wrong
-		return how, nil
+		return readFail(frame)
 	case "requeue":
 		return readRequeue(frame)
 	}
 	return queue.Settlement{Verb: queue.Ack}, nil
+}
+
+func readFail(frame []byte) (queue.Settlement, *api.Error) {
+	var body api.RequeueBody
+	if intake.DecodeKnown(frame, &body) != nil || body.DelayMs.Given || body.TTLMs.Given {
+		return queue.Settlement{}, protocolError("A fail waits as the retry policy says. To choose the delay, requeue.")
+	}
+	how, _ := api.SettlementOf(queue.Fail, frame) // its error may be any value
+	return how, nil
 }
 
 func readRequeue(frame []byte) (queue.Settlement, *api.Error) {
