@@ -12,6 +12,7 @@ import (
 
 	"sluice/cmd/gateway/internal/cli"
 	"sluice/cmd/gateway/internal/settings"
+	"sluice/queue/redis"
 )
 
 type commands struct {
@@ -31,6 +32,7 @@ func main() {
 	settings.TrimEnvironment(ctx)
 	command := kong.Parse(&commands{},
 		kong.Name("gateway"),
+		kong.Writers(os.Stdout, redis.HidePasswords(os.Stderr)),
 		kong.Description("Sluice stores messages and pushes them to webhooks, no faster than those can finish them."),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),

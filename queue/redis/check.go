@@ -28,7 +28,8 @@ func (s *Store) checkServers(ctx context.Context, cfg Config) (minReplicas int, 
 	})
 	switch {
 	case hasCode(err, "NOAUTH", "WRONGPASS", "NOPERM"):
-		return 0, fmt.Errorf("sign in to Redis: %w; check the user and password in REDIS_URL, and that user's ACL rule", err)
+		return 0, fmt.Errorf("sign in to Redis: %w; "+
+			"check the user and password in REDIS_URL, and that user's ACL rule", err)
 	case err != nil && !reached.Load():
 		return 0, fmt.Errorf("reach Redis: %w; check REDIS_URL, and that the server is running", err)
 	case err != nil:
@@ -36,11 +37,24 @@ func (s *Store) checkServers(ctx context.Context, cfg Config) (minReplicas int, 
 	case !reached.Load():
 		return 0, errors.New("no node of this Cluster serves a slot; finish creating it")
 	case cfg.MinReplicas != nil:
-		return *cfg.MinReplicas, nil
-	case unreplicated.Load():
+		minReplicas = *cfg.MinReplicas
+	case !unreplicated.Load():
+		minReplicas = 1
+	}
+	if minReplicas == 0 {
 		return 0, nil
 	}
-	return 1, nil
+	return minReplicas, s.masters.each(ctx, checkWait)
+}
+
+// checkWait fails on a server that lists replicas but will not wait for them, as some hosted ones do.
+func checkWait(ctx context.Context, master *redis.Client) error {
+	err := master.Do(ctx, "wait", 0, 1).Err()
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		return fmt.Errorf("this Redis refuses WAIT (%w), so its replicas cannot confirm a write; allow that command, "+
+			"or set REDIS_MIN_REPLICAS=0 and accept that a failover may lose the last writes", err)
+	}
+	return err
 }
 
 func hasReplica(info *redis.InfoCmd) bool {
@@ -53,26 +67,28 @@ func hasReplica(info *redis.InfoCmd) bool {
 }
 
 func judgeServer(info *redis.InfoCmd, clustered, allowLoss bool) error {
-	const override = "or set REDIS_ALLOW_LOSS=true to accept the risk"
 	var major, minor int
 	version := info.Item("Server", "redis_version")
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
 
-	switch policy := info.Item("Memory", "maxmemory_policy"); {
+	policy := info.Item("Memory", "maxmemory_policy")
+
+	switch {
 	case info.Item("Sentinel", "sentinel_masters") != "":
 		return errors.New("this server is a Sentinel; use redis+sentinel://HOST:PORT?master_name=NAME")
 	case info.Item("Cluster", "cluster_enabled") == "1" && !clustered:
 		return errors.New("this server is part of a Cluster; add +cluster to the scheme of REDIS_URL")
 	case info.Item("Replication", "role") == "slave":
-		return fmt.Errorf("this Redis is a replica of %s; point REDIS_URL at the master", info.Item("Replication", "master_host"))
+		return fmt.Errorf("this Redis is a replica of %s; point REDIS_URL at the master",
+			info.Item("Replication", "master_host"))
 	case err == nil && (major < 6 || (major == 6 && minor < 2)):
 		return fmt.Errorf("this Redis is version %s; upgrade it to 6.2 or later", version)
-	case allowLoss:
-		return nil
 	case strings.HasPrefix(policy, "allkeys-"):
-		return fmt.Errorf("this Redis may evict accepted messages (maxmemory-policy %s); set `maxmemory-policy noeviction`, %s", policy, override)
-	case info.Item("Persistence", "aof_enabled") == "0":
-		return fmt.Errorf("this Redis loses accepted messages when it restarts (appendonly no); set `appendonly yes`, %s", override)
+		return fmt.Errorf("this Redis may evict accepted messages (maxmemory-policy %s); "+
+			"set `maxmemory-policy noeviction`", policy)
+	case info.Item("Persistence", "aof_enabled") == "0" && !allowLoss:
+		return errors.New("this Redis loses accepted messages when it restarts (appendonly no); " +
+			"set `appendonly yes`, or set REDIS_ALLOW_LOSS=true to accept the risk")
 	}
 	return nil
 }
@@ -82,7 +98,8 @@ func judgeServer(info *redis.InfoCmd, clustered, allowLoss bool) error {
 func (s *Store) CheckChannel(ctx context.Context, channel string) error {
 	// Listeners ignore what is not a wake-up.
 	if err := despiteStalls(func() error { return s.client.Publish(ctx, channel, "?").Err() }); err != nil {
-		return fmt.Errorf("publish on the Redis channel %s: %w; add +publish and &%s to the user's ACL rule", channel, err, channel)
+		return fmt.Errorf("publish on the Redis channel %s: %w; add +publish and &%s to the user's ACL rule",
+			channel, err, channel)
 	}
 	return nil
 }

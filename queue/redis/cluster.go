@@ -45,7 +45,8 @@ func (c *cluster) of(ctx context.Context, key, address string) (*redis.Client, e
 	if address != "" {
 		if c.named[address] == nil {
 			o := c.client.Options()
-			c.named[address] = newNode(&redis.Options{Addr: address, Username: o.Username, Password: o.Password}, c.dialer, noRetries)
+			node := &redis.Options{Addr: address, Username: o.Username, Password: o.Password}
+			c.named[address] = newNode(node, c.dialer, noRetries)
 		}
 		master = c.named[address]
 	}
@@ -70,7 +71,7 @@ func (c *cluster) avoid(master *redis.Client, cause error, probe func(context.Co
 	}
 	c.avoided[master] = fmt.Errorf("%w: %s: %w", errAvoided, master.Options().Addr, cause)
 	c.probes.Go(func() {
-		for c.probing.Err() == nil && keptWaiting(probe(c.probing)) {
+		for c.probing.Err() == nil && timedOut(probe(c.probing)) {
 			sleep(c.probing, probeEvery)
 		}
 		c.mu.Lock()

@@ -28,10 +28,6 @@ func Connect(cfg Config) (redis.UniversalClient, error) {
 
 func connect(rawURL string, d *dialer, retries int) (redis.UniversalClient, error) {
 	client, err := newClient(rawURL, d, retries)
-	// A url.Error quotes the URL, password and all.
-	if _, ok := errors.AsType[*url.Error](err); ok {
-		err = errors.New("it is not a valid URL; percent-encode any special character in the password")
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL cannot be used: %w", err)
 	}
@@ -39,12 +35,13 @@ func connect(rawURL string, d *dialer, retries int) (redis.UniversalClient, erro
 }
 
 func newClient(rawURL string, d *dialer, retries int) (redis.UniversalClient, error) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), "://")
+	scheme, rest, found := strings.Cut(strings.TrimSpace(rawURL), "://")
 	scheme, topology, _ := strings.Cut(strings.ToLower(scheme), "+")
-	if scheme != "redis" && scheme != "rediss" {
-		return nil, errors.New("it must start with redis:// or rediss://, with +sentinel or +cluster before the colon if needed")
+	if !found || (scheme != "redis" && scheme != "rediss") || strings.Contains(topology, ":") {
+		return nil, errors.New("it must start with redis:// or rediss://, " +
+			"with +sentinel or +cluster before the colon if needed")
 	}
-	u, err := url.Parse(scheme + "://" + rest)
+	u, err := parseURL(scheme + "://" + rest)
 	if err != nil {
 		return nil, err
 	}
@@ -58,43 +55,57 @@ func newClient(rawURL string, d *dialer, retries int) (redis.UniversalClient, er
 	case "":
 		o, err := redis.ParseURL(u.String())
 		if err != nil {
-			return nil, err
+			return nil, parameterError(u, err)
 		}
 		return newNode(o, d, retries), nil
 	case "sentinel":
-		o, err := redis.ParseFailoverURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		if o.MasterName == "" {
-			return nil, errors.New("a Sentinel URL needs ?master_name=NAME")
-		}
-		if o.RouteByLatency || o.RouteRandomly || o.ReplicaOnly {
-			return nil, errors.New("every call must go to the master; remove route_by_latency, route_randomly and replica_only")
-		}
-		o.Dialer, o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = d.dial, stallAfter, 1, true
-		o.Protocol, o.ReadTimeout, o.MaxRetries, o.DisableIdentity = 2, stallAfter, retries, true
-		return redis.NewFailoverClient(o), nil
+		return newSentinelClient(u, d, retries)
 	case "cluster":
-		if db := strings.Trim(u.Path, "/"); db != "" && db != "0" {
-			return nil, errors.New("a Cluster has no numbered databases; remove the path, and keep apart with REDIS_KEY_PREFIX")
-		}
-		o, err := redis.ParseClusterURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		o.NewClient = func(node *redis.Options) *redis.Client { return newNode(node, d, noRetries) }
-		o.ContextTimeoutEnabled, o.Protocol, o.MaintNotificationsConfig = true, 2, noNotices()
-		return redis.NewClusterClient(o), nil
+		return newClusterClient(u, d)
 	}
 	return nil, fmt.Errorf("+%s is not known; use +sentinel or +cluster", topology)
+}
+
+func newSentinelClient(u *url.URL, d *dialer, retries int) (redis.UniversalClient, error) {
+	o, err := redis.ParseFailoverURL(u.String())
+	if err != nil {
+		return nil, parameterError(u, err)
+	}
+	if o.MasterName == "" {
+		return nil, errors.New("a Sentinel URL needs ?master_name=NAME")
+	}
+	if o.RouteByLatency || o.RouteRandomly || o.ReplicaOnly {
+		return nil, errors.New("every call must go to the master; " +
+			"remove route_by_latency, route_randomly and replica_only")
+	}
+	o.Dialer, o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = d.dial, stallAfter, 1, true
+	o.Protocol, o.ReadTimeout, o.MaxRetries, o.DisableIdentity = 2, stallAfter, retries, true
+	client := redis.NewFailoverClient(o)
+	client.AddHook(hideArguments{})
+	return client, nil
+}
+
+func newClusterClient(u *url.URL, d *dialer) (redis.UniversalClient, error) {
+	if strings.Trim(u.Path, "/0") != "" {
+		return nil, errors.New("a Cluster has no numbered databases; " +
+			"remove the path, and keep apart with REDIS_KEY_PREFIX")
+	}
+	o, err := redis.ParseClusterURL(u.String())
+	if err != nil {
+		return nil, parameterError(u, err)
+	}
+	o.NewClient = func(node *redis.Options) *redis.Client { return newNode(node, d, noRetries) }
+	o.ContextTimeoutEnabled, o.Protocol, o.MaintNotificationsConfig = true, 2, noNotices()
+	return redis.NewClusterClient(o), nil
 }
 
 func newNode(o *redis.Options, d *dialer, retries int) *redis.Client {
 	o.Dialer, o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = d.dial, stallAfter, 1, true
 	o.Protocol, o.ReadTimeout, o.WriteTimeout, o.MaxRetries = 2, stallAfter, stallAfter, retries
 	o.MaintNotificationsConfig, o.DisableIdentity = noNotices(), true
-	return redis.NewClient(o)
+	client := redis.NewClient(o)
+	client.AddHook(hideArguments{})
+	return client
 }
 
 func noNotices() *maintnotifications.Config {
@@ -121,7 +132,8 @@ func takeTLS(u *url.URL) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read ca_file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("ca_file %s holds no PEM certificate", caFile)
 		}
 	}

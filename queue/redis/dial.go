@@ -60,12 +60,12 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 		}
 		conn = secure
 	}
-	return &patientConn{Conn: conn, dialer: d, generation: d.generation.Load()}, nil
+	return &idleTimeoutConn{Conn: conn, dialer: d, generation: d.generation.Load()}, nil
 }
 
-// A patientConn takes a deadline as a limit on silence, not on the whole exchange. So a
+// An idleTimeoutConn takes a deadline as a limit on silence, not on the whole exchange. So a
 // stall is seen soon, and yet a large batch on a slow link has all the time that it needs.
-type patientConn struct {
+type idleTimeoutConn struct {
 	net.Conn
 	dialer     *dialer
 	generation int64
@@ -87,40 +87,42 @@ func deadlineOf(from time.Time, limit time.Duration) time.Time {
 	if limit == 0 {
 		return time.Time{}
 	}
-	if now := time.Now(); from.Before(now) {
-		from = now
+	if from.Before(time.Now()) {
+		return time.Now().Add(limit)
 	}
 	return from.Add(limit)
 }
 
-func (c *patientConn) SetDeadline(deadline time.Time) error {
+func (c *idleTimeoutConn) SetDeadline(deadline time.Time) error {
 	return errors.Join(c.SetReadDeadline(deadline), c.SetWriteDeadline(deadline))
 }
 
-func (c *patientConn) SetReadDeadline(deadline time.Time) error {
+func (c *idleTimeoutConn) SetReadDeadline(deadline time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.readLimit = limitOf(deadline)
 	return nil
 }
 
-func (c *patientConn) SetWriteDeadline(deadline time.Time) error {
+func (c *idleTimeoutConn) SetWriteDeadline(deadline time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.writeLimit = limitOf(deadline)
 	return nil
 }
 
-func (c *patientConn) Write(b []byte) (total int, err error) {
+func (c *idleTimeoutConn) Write(b []byte) (total int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.written == 0 && c.generation != c.dialer.generation.Load() {
 		return 0, errRetired
 	}
 	for step := range slices.Chunk(b, writeStep) {
-		_ = c.Conn.SetWriteDeadline(deadlineOf(c.drainedAt, c.writeLimit)) // on a broken connection the write fails too
+		// On a broken connection the write fails too.
+		_ = c.Conn.SetWriteDeadline(deadlineOf(c.drainedAt, c.writeLimit))
 		n, err := c.Conn.Write(step)
-		if total += n; err != nil {
+		total += n
+		if err != nil {
 			return total, err
 		}
 		c.written += n
@@ -129,7 +131,7 @@ func (c *patientConn) Write(b []byte) (total int, err error) {
 	return total, nil
 }
 
-func (c *patientConn) Read(b []byte) (int, error) {
+func (c *idleTimeoutConn) Read(b []byte) (int, error) {
 	c.mu.Lock()
 	_ = c.Conn.SetReadDeadline(deadlineOf(c.drainedAt, c.readLimit)) // as in Write
 	c.written = 0

@@ -17,16 +17,17 @@ const replicaWait = time.Second
 var errTooFewReplicas = errors.New("too few replicas have the write")
 
 // pipeline makes the calls on one connection, and waits there for the replicas.
-func (s *Store) pipeline(ctx context.Context, master *redis.Client, trips []*trip) {
+func (s *Store) pipeline(ctx context.Context, master *redis.Client, pending []*pendingCall) {
 	pipe, bytes := master.Pipeline(), 0
-	runs := s.runsOf(trips)
-	for i := range runs {
-		r := &runs[i]
-		if r.trips[0].asking {
+	batches := s.batchesOf(pending)
+	for i := range batches {
+		b := &batches[i]
+		if b.calls[0].asking {
 			pipe.Do(ctx, "asking")
 		}
-		r.command, bytes = s.commandFor(ctx, r.trips), bytes+r.bytes
-		_ = pipe.Process(ctx, r.command) // only queues it
+		b.command = s.commandFor(ctx, b.calls)
+		bytes += b.bytes
+		_ = pipe.Process(ctx, b.command) // only queues it
 	}
 	var wait *redis.Cmd
 	if s.minReplicas > 0 {
@@ -38,10 +39,12 @@ func (s *Store) pipeline(ctx context.Context, master *redis.Client, trips []*tri
 	if wait != nil {
 		unconfirmed = s.judgeWait(wait)
 	}
-	for _, r := range runs {
-		for i, t := range r.trips {
-			if t.Reply, t.Err = r.reply(i); t.Err == nil && unconfirmed != nil {
-				t.Reply, t.Err = nil, unconfirmed
+	for _, b := range batches {
+		for i, call := range b.calls {
+			call.batched = len(b.calls) > 1
+			call.Reply, call.Err = b.reply(i)
+			if call.Err == nil && unconfirmed != nil {
+				call.Reply, call.Err = nil, unconfirmed
 			}
 		}
 	}
@@ -57,16 +60,19 @@ func brokeConnection(err error) bool {
 	return err != nil && !answered && !errors.Is(err, errRetired) && (!ok || operation.Op != "dial")
 }
 
-// keptWaiting tells the failures that take time from those that come at once.
-func keptWaiting(err error) bool {
-	return errors.Is(err, errTooFewReplicas) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+// timedOut tells the failures that take time from those that come at once.
+func timedOut(err error) bool {
+	return errors.Is(err, errTooFewReplicas) ||
+		errors.Is(err, os.ErrDeadlineExceeded) ||
+		errors.Is(err, context.DeadlineExceeded)
 }
 
 // judgeWait reads the answer to WAIT, which at its timeout is a low count and no error.
 func (s *Store) judgeWait(wait *redis.Cmd) error {
 	copies, err := wait.Int()
 	if err == nil && copies < s.minReplicas {
-		return fmt.Errorf("%w: %d of the %d that REDIS_MIN_REPLICAS asks for; bring a replica back, or lower the setting", errTooFewReplicas, copies, s.minReplicas)
+		return fmt.Errorf("%w: %d of the %d that REDIS_MIN_REPLICAS asks for; "+
+			"bring a replica back, or lower the setting", errTooFewReplicas, copies, s.minReplicas)
 	}
 	return err
 }

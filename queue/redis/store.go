@@ -17,7 +17,7 @@ import (
 type Config struct {
 	// URL is redis:// or rediss://, perhaps with +sentinel or +cluster after the scheme.
 	URL string
-	// AllowLoss accepts a Redis that is set up so that it can drop accepted messages.
+	// AllowLoss accepts a Redis that has no append-only file.
 	AllowLoss bool
 	// MinReplicas is how many replicas must have a call's writes before it succeeds.
 	// Nil is 1 if every master has a replica now, and else 0.
@@ -32,8 +32,10 @@ type Store struct {
 	dialer      *dialer
 	masters     masters
 	minReplicas int
-	programs    sync.Map // *scripts.Script to *program
-	gaveUpAt    atomic.Pointer[time.Time]
+	wrapped     sync.Map // *scripts.Script to *wrappedScript
+	// sharded is set once it is known that the keys of one command must share a slot.
+	sharded  atomic.Bool
+	gaveUpAt atomic.Pointer[time.Time]
 }
 
 // masters says where calls go.
@@ -70,6 +72,7 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	switch client := s.client.(type) {
 	case *redis.ClusterClient:
 		s.masters = newCluster(client, s.dialer)
+		s.sharded.Store(true)
 	case *redis.Client:
 		s.masters = loneMaster{client}
 	}

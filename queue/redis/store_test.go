@@ -155,7 +155,7 @@ func wantRefused(t *testing.T, url, reason string) {
 	}
 }
 
-func TestAURLThatCannotWorkIsRefusedWithItsRemedy(t *testing.T) {
+func TestAURLThatCannotWorkIsRefusedWithItsFix(t *testing.T) {
 	t.Parallel()
 	nobody := fmt.Sprint(":hunter2@127.0.0.1:", rig.FreePort(t))
 	sentinel := redistest.StartSentinel(t)

@@ -23,23 +23,27 @@ func wantRefusal(t *testing.T, result rig.Result, reason string) {
 	}
 }
 
-func TestARedisThatCanLoseMessagesIsRefusedUnlessTheRiskIsAccepted(t *testing.T) {
-	t.Parallel()
-	for fix, args := range map[string][]string{
-		"appendonly yes":              {"--appendonly", "no"},
-		"maxmemory-policy noeviction": {"--maxmemory-policy", "allkeys-lru"},
-	} {
-		t.Run(fix, func(t *testing.T) {
-			t.Parallel()
-			server := redistest.Start(t, args...)
-			wantRefusal(t, rig.Run(t, []string{"API_PORT=0", "REDIS_URL=" + server.URL}), fix)
-			keys := server.Do("dbsize").Val()
-			if keys != int64(0) {
-				t.Errorf("the refused gateway left %v keys", keys)
-			}
-			rig.Start(t, redisAt(server.URL), "REDIS_ALLOW_LOSS=true").Publish("orders", rig.JSON{"data": 1})
-		})
+func wantRedisRefused(t *testing.T, server *redistest.Server, fix string, settings ...string) {
+	t.Helper()
+	wantRefusal(t, rig.Run(t, append(settings, "API_PORT=0", "REDIS_URL="+server.URL)), fix)
+	keys := server.Do("dbsize").Val()
+	if keys != int64(0) {
+		t.Errorf("the refused gateway left %v keys", keys)
 	}
+}
+
+func TestARedisWithoutAnAppendOnlyFileIsRefusedUnlessTheRiskIsAccepted(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--appendonly", "no")
+	wantRedisRefused(t, server, "appendonly yes")
+	rig.Start(t, redisAt(server.URL), "REDIS_ALLOW_LOSS=true").Publish("orders", rig.JSON{"data": 1})
+}
+
+func TestARedisThatEvictsMessagesIsAlwaysRefused(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--maxmemory-policy", "allkeys-lru")
+	wantRedisRefused(t, server, "maxmemory-policy noeviction")
+	wantRedisRefused(t, server, "maxmemory-policy noeviction", "REDIS_ALLOW_LOSS=true")
 }
 
 func TestRedisMinReplicasOverridesWhatIsFoundAtTheStart(t *testing.T) {

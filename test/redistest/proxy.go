@@ -16,6 +16,7 @@ type Proxy struct {
 	era            atomic.Int64 // connections from an earlier one are stalled
 	toLose         atomic.Int64
 	bytesPerSecond atomic.Int64
+	hidesCluster   atomic.Bool
 }
 
 // StartProxy stands in front of the server until the test ends.
@@ -68,6 +69,9 @@ func (p *Proxy) serve(client net.Conn) {
 		return true
 	})
 	p.pump(server, client, era, func(reply []byte) bool {
+		if at := bytes.Index(reply, []byte("cluster_enabled:1")); at >= 0 && p.hidesCluster.Load() {
+			copy(reply[at:], "cluster_enabled:0")
+		}
 		return !called.Swap(false) || reply[0] != '*' || p.toLose.Add(-1) < 0
 	})
 }

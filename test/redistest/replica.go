@@ -90,11 +90,23 @@ func (s *Server) AwaitReplicas(n int, tag string) {
 // StartReplica runs a replica of the server, and returns once it is in step.
 func (s *Server) StartReplica(args ...string) *Server {
 	s.t.Helper()
+	replica := s.AttachReplica(args...)
+	s.AwaitReplicas(s.onlineReplicas(), "")
+	return replica
+}
+
+// AttachReplica runs a replica of the server, and returns once the server lists it.
+func (s *Server) AttachReplica(args ...string) *Server {
+	s.t.Helper()
 	s.Do("config", "set", "repl-diskless-sync-delay", "0")
-	before := strings.Count(s.Do("info", "replication").String(), "state=online")
+	before := s.onlineReplicas()
 	replica := Start(s.t, append(args, quickSync...)...)
 	host, port := s.hostPort()
 	replica.Do("replicaof", host, port)
-	s.AwaitReplicas(before+1, "")
+	must(s.t, awaitReply(s.Addr, "state=online", before+1, "info", "replication"))
 	return replica
+}
+
+func (s *Server) onlineReplicas() int {
+	return strings.Count(s.Do("info", "replication").String(), "state=online")
 }

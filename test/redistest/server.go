@@ -44,7 +44,8 @@ func launch(dir string, args []string, portsAbove ...int) (*Server, error) {
 	addr := fmt.Sprint("127.0.0.1:", port)
 	// A slow disk would stall Redis in its syncs, and a killed process loses nothing without them.
 	s := &Server{URL: "redis://" + addr, Addr: addr, Dir: dir, args: append([]string{
-		"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--appendonly", "yes", "--appendfsync", "no", "--save", "",
+		"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir,
+		"--appendonly", "yes", "--appendfsync", "no", "--save", "",
 	}, args...)}
 	return s, s.run()
 }

@@ -16,7 +16,7 @@ type StoreFlags struct {
 	DataDir          string `env:"DATA_DIR" default:"./sluice-data" help:"Directory of the embedded store."`
 	RedisURL         string `env:"REDIS_URL" placeholder:"URL" help:"Use this Redis or Valkey instead: redis:// or rediss://, perhaps with +sentinel or +cluster."`
 	RedisKeyPrefix   string `env:"REDIS_KEY_PREFIX" default:"sluice" help:"Start of every Redis key."`
-	RedisAllowLoss   bool   `env:"REDIS_ALLOW_LOSS" help:"Start even on a Redis that can drop accepted messages."`
+	RedisAllowLoss   bool   `env:"REDIS_ALLOW_LOSS" help:"Start even on a Redis that has no append-only file."`
 	RedisMinReplicas *uint8 `env:"REDIS_MIN_REPLICAS" placeholder:"N" help:"Replicas that must have a write before it is answered. By default 1 if every master has a replica at start, else 0."`
 }
 
