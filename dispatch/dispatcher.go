@@ -90,7 +90,8 @@ func (d *Dispatcher) replace(queueName string, targets []queue.Target) {
 
 	current := map[string]*pusher{}
 	for _, t := range targets {
-		if p := old[t.Name]; p != nil && p.revision == t.Revision {
+		p := old[t.Name]
+		if p != nil && p.revision == t.Revision {
 			current[t.Name] = p
 		} else if p, err := d.start(queueName, t); err == nil {
 			current[t.Name] = p
@@ -106,7 +107,8 @@ func (d *Dispatcher) replace(queueName string, targets []queue.Target) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pushers[queueName] = current; len(current) == 0 {
+	d.pushers[queueName] = current
+	if len(current) == 0 {
 		delete(d.pushers, queueName)
 	}
 }

@@ -49,7 +49,8 @@ func (d *Dispatcher) endpointOf(t queue.Target) (*endpoint, error) {
 	if e.url, err = parseURL(s.URL); err != nil {
 		return nil, err
 	}
-	if user := e.url.User; user != nil {
+	user := e.url.User
+	if user != nil {
 		password, _ := user.Password()
 		e.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
@@ -82,7 +83,8 @@ func quickRetries(transport http.RoundTripper) *retryablehttp.Client {
 		HTTPClient: &http.Client{Transport: transport},
 		RetryMax:   1,
 		CheckRetry: func(_ context.Context, _ *http.Response, err error) (bool, error) {
-			return err != nil && (errors.Is(err, errStale) || (errors.Is(err, errNotSent) && !errors.Is(err, guard.ErrForbidden))), nil
+			dialFailed := errors.Is(err, errNotSent) && !errors.Is(err, guard.ErrForbidden)
+			return dialFailed || errors.Is(err, errStale), nil
 		},
 		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return 50 * time.Millisecond },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
@@ -136,8 +138,10 @@ func (e *endpoint) send(ctx context.Context, lease *queue.Lease, leaseURL string
 	// A receiver that echoes its request would put the credential in the attempt log.
 	// AWS does so itself, when it refuses a signature.
 	for _, name := range []string{"Authorization", "X-Amz-Security-Token"} {
-		if credential := x.header.Get(name); credential != "" && len(a.body) > 0 {
-			a.body = bytes.ReplaceAll(a.body, []byte(credential[strings.IndexByte(credential, ' ')+1:]), []byte(redacted))
+		credential := x.header.Get(name)
+		if credential != "" && len(a.body) > 0 {
+			secret := credential[strings.IndexByte(credential, ' ')+1:]
+			a.body = bytes.ReplaceAll(a.body, []byte(secret), []byte(redacted))
 		}
 	}
 	return a

@@ -92,7 +92,9 @@ type Editor struct {
 func (e Editor) mayManage(s spec) bool { return e.KeyID == "" || e.KeyID == s.Owner }
 
 // Put creates or replaces a target. A replaced target keeps its secret unless given another.
-func (d *Dispatcher) Put(ctx context.Context, queueName, name string, by Editor, settings Settings) (saved Target, created bool, err error) {
+func (d *Dispatcher) Put(
+	ctx context.Context, queueName, name string, by Editor, settings Settings,
+) (saved Target, created bool, err error) {
 	saved, err = d.save(ctx, queueName, name, by, func(s *spec, exists bool) error {
 		s.Settings, s.Origin, created = settings, by.Origin, !exists
 		return nil
@@ -101,7 +103,9 @@ func (d *Dispatcher) Put(ctx context.Context, queueName, name string, by Editor,
 }
 
 // Edit changes a target that exists.
-func (d *Dispatcher) Edit(ctx context.Context, queueName, name string, by Editor, edit func(*Settings) error) (Target, error) {
+func (d *Dispatcher) Edit(
+	ctx context.Context, queueName, name string, by Editor, edit func(*Settings) error,
+) (Target, error) {
 	return d.change(ctx, queueName, name, by, func(s *spec) error {
 		before := s.Settings
 		err := edit(&s.Settings)
@@ -122,7 +126,9 @@ func (d *Dispatcher) Rotate(ctx context.Context, queueName, name string, by Edit
 	})
 }
 
-func (d *Dispatcher) change(ctx context.Context, queueName, name string, by Editor, edit func(*spec) error) (Target, error) {
+func (d *Dispatcher) change(
+	ctx context.Context, queueName, name string, by Editor, edit func(*spec) error,
+) (Target, error) {
 	return d.save(ctx, queueName, name, by, func(s *spec, exists bool) error {
 		if !exists {
 			return &queue.Error{Kind: queue.ErrNoTarget, Queue: queueName, Name: name}
@@ -131,7 +137,9 @@ func (d *Dispatcher) change(ctx context.Context, queueName, name string, by Edit
 	})
 }
 
-func (d *Dispatcher) save(ctx context.Context, queueName, name string, by Editor, edit func(s *spec, exists bool) error) (Target, error) {
+func (d *Dispatcher) save(
+	ctx context.Context, queueName, name string, by Editor, edit func(s *spec, exists bool) error,
+) (Target, error) {
 	var stored queue.Target
 	err := d.Broker.EditTarget(ctx, queueName, name, func(t *queue.Target) error {
 		old, err := specOf(*t)
@@ -191,7 +199,8 @@ func (d *Dispatcher) checkReach(ctx context.Context, s spec) error {
 	}
 	origin := cmp.Or(d.PublicURL, s.Origin)
 	if base, err := url.Parse(origin); err == nil && s.Ack == AckLater && !local && guard.IsLoopback(base.Hostname()) {
-		return queue.Invalid("ack", "A target on another host cannot reach lease URLs at %s. Set PUBLIC_URL to the address at which it reaches Sluice.", origin)
+		return queue.Invalid("ack", "A target on another host cannot reach lease URLs at %s. "+
+			"Set PUBLIC_URL to the address at which it reaches Sluice.", origin)
 	}
 	return nil
 }

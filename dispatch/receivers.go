@@ -26,7 +26,8 @@ func isRunWithoutItem(a answer) bool {
 
 // In streaming mode n8n has said 200 before the run fails.
 func isFailedStream(a answer) bool {
-	return a.status == http.StatusOK && bytes.HasPrefix(a.body, []byte(`{"type":"`)) && a.says(`{"type":"error",`) && a.says(`"metadata":{"nodeId":`)
+	return a.status == http.StatusOK && bytes.HasPrefix(a.body, []byte(`{"type":"`)) && a.says(`{"type":"error",`) &&
+		a.says(`"metadata":{"nodeId":`)
 }
 
 func isMismatchedResponseMode(a answer) bool {
@@ -36,7 +37,8 @@ func isMismatchedResponseMode(a answer) bool {
 // ranAndFailed tells a failed run from n8n's refusals to run. "There was a problem" may be
 // either, since a body over n8n's size limit gets it too; so it counts as a refusal.
 func ranAndFailed(a answer) bool {
-	refused := isMismatchedResponseMode(a) || a.says("Workflow could not be started", "There was a problem executing the workflow")
+	refused := isMismatchedResponseMode(a) ||
+		a.says("Workflow could not be started", "There was a problem executing the workflow")
 	return isFailedStream(a) || (a.status == http.StatusInternalServerError && !refused)
 }
 
@@ -50,22 +52,27 @@ func isFunctionCrash(a answer) bool {
 // adviceOn says what the operator should change, if the answer shows it.
 func adviceOn(mode AckMode, target *url.URL, a answer) string {
 	const uncovered = " so the cap and the retries do not cover the run. "
-	switch ok := a.status/100 == 2; {
+	ok := a.status/100 == 2
+	switch {
 	case ok && mode != AckLater && a.says(`{"message":"Workflow was started"}`):
-		return "n8n answers before the workflow runs," + uncovered + `Set the Webhook node's Respond to "When Last Node Finishes", ` +
+		return "n8n answers before the workflow runs," + uncovered +
+			`Set the Webhook node's Respond to "When Last Node Finishes", ` +
 			`or set this target's ack to "later" and call the lease URL at the end of the workflow.`
 	case ok && mode != AckLater && target.Hostname() == "hooks.zapier.com":
-		return "Zapier answers before the Zap runs," + uncovered + `Set this target's ack to "later" and call the lease URL in the Zap's last step.`
+		return "Zapier answers before the Zap runs," + uncovered +
+			`Set this target's ack to "later" and call the lease URL in the Zap's last step.`
 	case isStartUpPage(a):
 		return "n8n is still starting. Messages wait until it is ready."
 	case ok:
 		return ""
 	case isMismatchedResponseMode(a):
-		return `The Webhook node's Respond setting does not match the workflow. Use "Using 'Respond to Webhook' Node" only with such a node.`
+		return `The Webhook node's Respond setting does not match the workflow. ` +
+			`Use "Using 'Respond to Webhook' Node" only with such a node.`
 	case a.status == http.StatusNotFound && a.says("Did you mean to make a"):
 		return "The n8n Webhook node listens for another method. Set its HTTP Method to this target's method."
 	case a.status == http.StatusNotFound && strings.Contains(target.Path, "/webhook-test/"):
-		return "This is n8n's test URL, which works once, and only while the editor listens. Use the production URL, with /webhook/."
+		return "This is n8n's test URL, which works once, and only while the editor listens. " +
+			"Use the production URL, with /webhook/."
 	case a.status == http.StatusNotFound && a.says("is not registered"):
 		return "n8n has no published workflow at this URL. Publish the workflow, and check the path."
 	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:

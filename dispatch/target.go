@@ -61,7 +61,10 @@ type Settings struct {
 
 // DefaultSettings gives a target that lacks only its URL.
 func DefaultSettings() Settings {
-	return Settings{Method: http.MethodPost, Concurrency: 1, Ack: AckSuccess, Format: Envelope, TimeoutMs: 300_000, LeaseMs: 900_000}
+	return Settings{
+		Method: http.MethodPost, Concurrency: 1, Ack: AckSuccess, Format: Envelope, TimeoutMs: 300_000,
+		LeaseMs: 900_000,
+	}
 }
 
 // check also tidies what people type: stray spaces and letter case.
@@ -120,7 +123,8 @@ func portOf(u *url.URL) string {
 
 // isOurs reports whether only Sluice may set a header.
 func isOurs(name string) bool {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer", "expect", "accept-encoding",
 		"webhook-id", "webhook-timestamp", "webhook-signature":
 		return true

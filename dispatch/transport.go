@@ -81,9 +81,14 @@ type connection struct {
 }
 
 func newTransport(u *url.URL, dial guard.DialFunc, idleSlots *semaphore.Weighted, timeout time.Duration) *transport {
-	t := &transport{address: net.JoinHostPort(u.Hostname(), portOf(u)), dial: dial, idleSlots: idleSlots, timeout: timeout}
+	t := &transport{
+		address: net.JoinHostPort(u.Hostname(), portOf(u)), dial: dial, idleSlots: idleSlots, timeout: timeout,
+	}
 	if u.Scheme == "https" {
-		t.tls = &tls.Config{ServerName: u.Hostname(), NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+		t.tls = &tls.Config{
+			ServerName: u.Hostname(), NextProtos: []string{"http/1.1"},
+			ClientSessionCache: tls.NewLRUClientSessionCache(1),
+		}
 	}
 	return t
 }
@@ -112,7 +117,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 	}
 	unanswered := c.limited.N == 2*maxAnswerBytes
-	if !c.idleSince.IsZero() && unanswered && time.Since(began) < staleWindow && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if !c.idleSince.IsZero() && unanswered && time.Since(began) < staleWindow &&
+		!errors.Is(err, os.ErrDeadlineExceeded) {
 		t.closeIdle() // they are likely to be as dead
 		return nil, fmt.Errorf("%w: %w", errStale, err)
 	}
@@ -123,7 +129,8 @@ func (c *connection) exchange(request *http.Request, x *exchange, began time.Tim
 	c.limited.N = 2 * maxAnswerBytes
 	// A receiver may answer and hang up before it has read everything, so read even after a failed write.
 	writeErr := c.write(request, x.header, x.scratch.body)
-	if trace := httptrace.ContextClientTrace(request.Context()); trace != nil {
+	trace := httptrace.ContextClientTrace(request.Context())
+	if trace != nil {
 		trace.WroteRequest(httptrace.WroteRequestInfo{Err: writeErr})
 	}
 	if x.scratch.isLarge() {
@@ -145,7 +152,8 @@ func (c *connection) exchange(request *http.Request, x *exchange, began time.Tim
 	if response.ContentLength != 0 {
 		a.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	}
-	return writeErr == nil && err == nil && !response.Close && len(a.body) < maxAnswerBytes && c.reader.Buffered() == 0, nil
+	readAll := err == nil && len(a.body) < maxAnswerBytes && c.reader.Buffered() == 0
+	return writeErr == nil && readAll && !response.Close, nil
 }
 
 // proveAlive waits until a kept connection can no longer turn out stale, in which case the
@@ -178,7 +186,8 @@ func (c *connection) write(request *http.Request, header http.Header, body []byt
 		"\r\nContent-Length: ", strconv.Itoa(len(body)), "\r\n")
 	for name, values := range header {
 		for _, value := range values {
-			if name != "Host" && name != "Content-Length" && httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value) {
+			if name != "Host" && name != "Content-Length" && httpguts.ValidHeaderFieldName(name) &&
+				httpguts.ValidHeaderFieldValue(value) {
 				put(name, ": ", value, "\r\n")
 			}
 		}

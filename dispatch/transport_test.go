@@ -55,7 +55,9 @@ func write(conn net.Conn, text string) bool {
 const emptyOK = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 func endpointAt(t *testing.T, address string, timeout time.Duration) *endpoint {
-	e, err := New(Config{Guard: &guard.Guard{}, Budget: budget.New(0)}).endpointOf(queue.Target{Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`})
+	e, err := New(Config{Guard: &guard.Guard{}, Budget: budget.New(0)}).endpointOf(queue.Target{
+		Spec: `{"url":"` + address + `","secret":"` + webhooks.NewSecret() + `"}`,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +82,8 @@ func TestAConnectionIsKeptAndReplacedOnceItIsDead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := endpointAt(t, address, 0)
 		for i := range 6 {
-			if a := pushOnce(t.Context(), e, "1"); a.status != http.StatusOK {
+			a := pushOnce(t.Context(), e, "1")
+			if a.status != http.StatusOK {
 				t.Fatalf("push %d: %+v", i, a)
 			}
 		}
@@ -102,17 +105,28 @@ func TestMisbehavingReceivers(t *testing.T) {
 		verdict string
 	}{
 		{"one that hangs up fails, and is not sent to twice", func(_ net.Conn, read func() bool) { read() }, "fail"},
-		{"one that does not speak HTTP fails", func(conn net.Conn, read func() bool) { _ = read() && write(conn, "hello\r\n") }, "fail"},
-		{"endless headers fail", func(conn net.Conn, read func() bool) { read(); endless(conn, "HTTP/1.1 200 OK\r\n", "A: b\r\n") }, "fail"},
-		{"an endless body stands by its status", func(conn net.Conn, read func() bool) { read(); endless(conn, "HTTP/1.1 200 OK\r\n\r\n", "more") }, "ack"},
+		{"one that does not speak HTTP fails", func(conn net.Conn, read func() bool) {
+			_ = read() && write(conn, "hello\r\n")
+		}, "fail"},
+		{"endless headers fail", func(conn net.Conn, read func() bool) {
+			read()
+			endless(conn, "HTTP/1.1 200 OK\r\n", "A: b\r\n")
+		}, "fail"},
+		{"an endless body stands by its status", func(conn net.Conn, read func() bool) {
+			read()
+			endless(conn, "HTTP/1.1 200 OK\r\n\r\n", "more")
+		}, "ack"},
 		{"a redirect to nowhere is still a redirect", func(conn net.Conn, read func() bool) {
 			_ = read() && write(conn, "HTTP/1.1 302 Found\r\nLocation: ://\r\nContent-Length: 0\r\n\r\n")
 		}, "fail"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			address, connections := rawReceiver(t, func(_ int64, conn net.Conn, read func() bool) { c.serve(conn, read) })
+			address, connections := rawReceiver(t, func(_ int64, conn net.Conn, read func() bool) {
+				c.serve(conn, read)
+			})
 			a := pushOnce(t.Context(), endpointAt(t, address, 0), "1")
-			if got := judge(AckSuccess, a, time.Now()).name; got != c.verdict || connections.Load() != 1 || len(a.body) > maxAnswerBytes {
+			got := judge(AckSuccess, a, time.Now()).name
+			if got != c.verdict || connections.Load() != 1 || len(a.body) > maxAnswerBytes {
 				t.Errorf("got %s (%v) over %d connections, want %s over one", got, a.err, connections.Load(), c.verdict)
 			}
 		})
@@ -122,7 +136,8 @@ func TestMisbehavingReceivers(t *testing.T) {
 func TestAPushEndsAtItsTimeoutOrWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	address, _ := rawReceiver(t, func(n int64, _ net.Conn, readRequest func() bool) {
-		if readRequest(); n == 2 {
+		readRequest()
+		if n == 2 {
 			cancel()
 		}
 		readRequest()
@@ -140,7 +155,8 @@ func TestAnAnswerThatComesBeforeALargeBodyHasBeenSentIsHeard(t *testing.T) {
 		write(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
 		_, _ = io.CopyN(io.Discard, conn, 1<<20)
 	})
-	if a := pushOnce(t.Context(), endpointAt(t, address, 0), strings.Repeat("1", 32<<20)); a.status != http.StatusRequestEntityTooLarge {
+	a := pushOnce(t.Context(), endpointAt(t, address, 0), strings.Repeat("1", 32<<20))
+	if a.status != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %d, %v", a.status, a.err)
 	}
 }
@@ -149,17 +165,20 @@ func TestTLSIsVerified(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
 	e := endpointAt(t, server.URL+"/sesame", 0)
-	if v := judge(AckSuccess, pushOnce(t.Context(), e, "1"), time.Now()); v.name != "not_reached" || !strings.Contains(v.remark, "certificate") || strings.Contains(v.remark, "sesame") {
+	v := judge(AckSuccess, pushOnce(t.Context(), e, "1"), time.Now())
+	if v.name != "not_reached" || !strings.Contains(v.remark, "certificate") || strings.Contains(v.remark, "sesame") {
 		t.Errorf("an unknown certificate gave %+v", v)
 	}
 	e.transport.tls.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
-	if a := pushOnce(t.Context(), e, "1"); a.status != http.StatusOK {
+	a := pushOnce(t.Context(), e, "1")
+	if a.status != http.StatusOK {
 		t.Errorf("a trusted certificate gave %+v", a)
 	}
 }
 
 func TestAnInternationalHostIsSentInASCII(t *testing.T) {
-	for text, want := range map[string]string{"https://Bücher.example:8443/a": "xn--bcher-kva.example:8443", "http://shop.рф:81": "shop.xn--p1ai:81", "http://[::1]:5678": "[::1]:5678"} {
+	for text, want := range map[string]string{"https://Bücher.example:8443/a": "xn--bcher-kva.example:8443",
+		"http://shop.рф:81": "shop.xn--p1ai:81", "http://[::1]:5678": "[::1]:5678"} {
 		u, err := parseURL(text)
 		if err != nil || u.Host != want {
 			t.Errorf("%s: got %v, %v", text, u, err)

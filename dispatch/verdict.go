@@ -28,7 +28,7 @@ var (
 	accepted   = verdict{name: "later", verb: queue.Later}
 	failed     = verdict{name: "fail", verb: queue.Fail}
 	requeued   = verdict{name: "requeue", verb: queue.Requeue}
-	buried     = verdict{name: "dead", verb: queue.Bury}
+	dead       = verdict{name: "dead", verb: queue.Bury}
 	throttled  = verdict{name: "throttled", verb: queue.Throttle}
 	notReached = verdict{name: "not_reached", verb: queue.Miss}
 	gone       = verdict{name: "gone", verb: queue.Gone}
@@ -38,15 +38,18 @@ var (
 
 // meanings explains each verdict to someone who has sent a test.
 var meanings = map[string]string{
-	acked.name:      "The target took the message. A real one would now be done.",
-	accepted.name:   "The target accepted the message. A real one would keep its slot until its lease URL is called.",
-	failed.name:     "The target was reached, and the run failed. A real message would spend an attempt and be retried.",
-	requeued.name:   "The target asked for the message again later. A real one would spend nothing.",
-	buried.name:     "The target rejected the message for good. A real one would now be dead.",
-	throttled.name:  "The target asked for a pause. Sluice would hold its messages, and spend nothing.",
-	notReached.name: "The target was not reached. Check its URL, its credentials and that it is running; messages wait meanwhile.",
-	gone.name:       "The target says that it is gone for good. Sluice would disable it and keep its messages.",
-	unanswered.name: "No answer came in time, so the run may still be going. A real message would keep its slot until leaseMs.",
+	acked.name:    "The target took the message. A real one would now be done.",
+	accepted.name: "The target accepted the message. A real one would keep its slot until its lease URL is called.",
+	failed.name: "The target was reached, and the run failed. " +
+		"A real message would spend an attempt and be retried.",
+	requeued.name:  "The target asked for the message again later. A real one would spend nothing.",
+	dead.name:      "The target rejected the message for good. A real one would now be dead.",
+	throttled.name: "The target asked for a pause. Sluice would hold its messages, and spend nothing.",
+	notReached.name: "The target was not reached. Check its URL, its credentials and that it is running; " +
+		"messages wait meanwhile.",
+	gone.name: "The target says that it is gone for good. Sluice would disable it and keep its messages.",
+	unanswered.name: "No answer came in time, so the run may still be going. " +
+		"A real message would keep its slot until leaseMs.",
 	handedBack.name: "The test was cut short.",
 }
 
@@ -62,7 +65,8 @@ func (v verdict) because(format string, args ...any) verdict {
 
 // judge gives the verdict on a push.
 func judge(mode AckMode, a answer, now time.Time) verdict {
-	if action := a.header.Get("Sluice-Action"); action != "" {
+	action := a.header.Get("Sluice-Action")
+	if action != "" {
 		return obey(action, retryAfter(a.header, now))
 	}
 	v := judgeAnswer(a, now)
@@ -78,7 +82,7 @@ func judge(mode AckMode, a answer, now time.Time) verdict {
 }
 
 func obey(action string, wait time.Duration) verdict {
-	for _, v := range []verdict{acked, failed, requeued, buried, accepted} {
+	for _, v := range []verdict{acked, failed, requeued, dead, accepted} {
 		if strings.EqualFold(action, v.name) {
 			return v.after(wait)
 		}
@@ -89,7 +93,8 @@ func obey(action string, wait time.Duration) verdict {
 // judgeAnswer is the verdict for ack mode "success".
 func judgeAnswer(a answer, now time.Time) verdict {
 	const cloudflareTimeout = 524
-	switch status := a.status; {
+	status := a.status
+	switch {
 	case a.err != nil:
 		return judgeError(a.err)
 	case isStartUpPage(a):
@@ -100,7 +105,8 @@ func judgeAnswer(a answer, now time.Time) verdict {
 		return acked
 	case isRedirect(a):
 		return failed.because("Redirects are not followed; this one is to %s. ", a.header.Get("Location"))
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && a.header.Get("Retry-After") != "":
+	case status == http.StatusTooManyRequests,
+		status == http.StatusServiceUnavailable && a.header.Get("Retry-After") != "":
 		return throttled.after(min(longestHold, retryAfter(a.header, now)))
 	case status == http.StatusGone:
 		return gone

@@ -25,7 +25,8 @@ const (
 	n8nFailed   = `{"message":"Error in workflow"}`
 	n8nStarted  = `{"message":"Workflow was started"}`
 	n8nMismatch = `{"code":0,"message":"Unused Respond to Webhook node found in the workflow"}`
-	n8nStream   = `{"type":"begin","metadata":{"nodeId":"1"}}` + "\n" + `{"type":"error","content":"no","metadata":{"nodeId":"2"}}`
+	n8nStream   = `{"type":"begin","metadata":{"nodeId":"1"}}` + "\n" +
+		`{"type":"error","content":"no","metadata":{"nodeId":"2"}}`
 )
 
 func TestVerdicts(t *testing.T) {
@@ -82,13 +83,16 @@ func TestRetryAfter(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for value, want := range map[string]time.Duration{
 		"7": 7 * time.Second, "0.5": 500 * time.Millisecond, "0": time.Millisecond, "86400": time.Hour, "1e999999": 0,
-		"Tue, 01 Jan 2030 00:01:00 GMT": time.Minute, "Mon, 01 Jan 2029 00:00:00 GMT": time.Millisecond, "soon": 0, "-5": 0, "NaN": 0,
+		"Tue, 01 Jan 2030 00:01:00 GMT": time.Minute, "Mon, 01 Jan 2029 00:00:00 GMT": time.Millisecond, "soon": 0,
+		"-5": 0, "NaN": 0,
 	} {
-		if got := judge(AckSuccess, said(429, "", "Retry-After", value), now).wait; got != want {
+		got := judge(AckSuccess, said(429, "", "Retry-After", value), now).wait
+		if got != want {
 			t.Errorf("Retry-After: %s holds for %v, want %v", value, got, want)
 		}
 	}
-	if got := judge(AckSuccess, said(200, "", "Sluice-Action", "requeue", "Retry-After", "86400"), now).wait; got != 24*time.Hour {
+	got := judge(AckSuccess, said(200, "", "Sluice-Action", "requeue", "Retry-After", "86400"), now).wait
+	if got != 24*time.Hour {
 		t.Errorf("a message's own delay was cut to %v", got)
 	}
 }
@@ -105,12 +109,16 @@ func TestAdvice(t *testing.T) {
 		{AckSuccess, "https://hooks.zapier.com/hooks/catch/1/a", said(200, ""), "Zap's last step"},
 		{AckSuccess, "http://n8n/webhook/a", said(200, "{}"), ""},
 		{AckSuccess, "http://n8n/webhook-test/a", said(404, "is not registered"), "test URL"},
-		{AckSuccess, "http://n8n/webhook/a", said(404, "is not registered for POST requests. Did you mean to make a GET request?"), "HTTP Method"},
+		{
+			AckSuccess, "http://n8n/webhook/a",
+			said(404, "is not registered for POST requests. Did you mean to make a GET request?"), "HTTP Method",
+		},
 		{AckSuccess, "http://n8n/webhook/a", said(404, "is not registered"), "Publish the workflow"},
 		{AckSuccess, "http://n8n/webhook/a", said(500, n8nMismatch), "Respond setting"},
 	} {
 		target, _ := url.Parse(c.url)
-		if got := adviceOn(c.mode, target, c.answer); !strings.Contains(got, c.want) || (c.want == "") != (got == "") {
+		got := adviceOn(c.mode, target, c.answer)
+		if !strings.Contains(got, c.want) || (c.want == "") != (got == "") {
 			t.Errorf("%s answering %d %s: advice %q, want %q", c.url, c.answer.status, c.answer.body, got, c.want)
 		}
 	}

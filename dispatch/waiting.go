@@ -26,8 +26,11 @@ func waitingFor(reason, format string, args ...any) *Waiting {
 // Waiting gives nil if nothing waits, or if the next message is about to leave.
 func (d *Dispatcher) Waiting(s *queue.Stats) *Waiting {
 	in := func(at int64) string { return roughly(at - s.Now) }
-	probing := slices.ContainsFunc(s.Targets, func(t queue.Target) bool { return t.State == queue.TargetDown && t.InFlight > 0 })
-	switch leasable := s.Ready - s.Blocked; {
+	probing := slices.ContainsFunc(s.Targets, func(t queue.Target) bool {
+		return t.State == queue.TargetDown && t.InFlight > 0
+	})
+	leasable := s.Ready - s.Blocked
+	switch {
 	case s.Ready+s.Delayed == 0 && !probing:
 		return nil
 	case s.Settings.Paused:
@@ -35,11 +38,14 @@ func (d *Dispatcher) Waiting(s *queue.Stats) *Waiting {
 	case leasable > 0 || probing:
 		return d.waitingForRoom(s)
 	case s.Settings.Debounce != nil && s.Delayed > 0:
-		return waitingFor("debounce", "Messages wait for their key to go quiet, or for a retry. The next is due in %v.", in(s.NextDueAt))
+		return waitingFor("debounce",
+			"Messages wait for their key to go quiet, or for a retry. The next is due in %v.", in(s.NextDueAt))
 	case s.Blocked > 0:
-		return waitingFor("key", "Messages wait behind an earlier one of the same key, which is running or waits for a retry.")
+		return waitingFor("key",
+			"Messages wait behind an earlier one of the same key, which is running or waits for a retry.")
 	}
-	return waitingFor("delayed", "Messages are scheduled for later, or wait for a retry. The next is due in %v.", in(s.NextDueAt))
+	return waitingFor("delayed",
+		"Messages are scheduled for later, or wait for a retry. The next is due in %v.", in(s.NextDueAt))
 }
 
 func roughly(ms int64) string { return inWords(max(1000, (min(ms, queue.MaxWaitMs)+500)/1000*1000)) }
@@ -51,15 +57,19 @@ func inWords(ms int64) string {
 }
 
 func (d *Dispatcher) waitingForRoom(s *queue.Stats) *Waiting {
-	if limit := cmp.Or(s.Settings.Concurrency, queue.MaxHeld); s.Unacked >= limit {
-		return waitingFor("concurrency", "The queue's concurrency of %d is in use. Raise it, or wait for a run to finish.", limit)
+	limit := cmp.Or(s.Settings.Concurrency, queue.MaxHeld)
+	if s.Unacked >= limit {
+		return waitingFor("concurrency",
+			"The queue's concurrency of %d is in use. Raise it, or wait for a run to finish.", limit)
 	}
-	if rate := s.Settings.Rate; s.RateFreeAt != 0 {
+	rate := s.Settings.Rate
+	if s.RateFreeAt != 0 {
 		return waitingFor("rate", "The rate limit of %d in %v is used up. The next delivery is in %v.",
 			rate.Limit, inWords(rate.PerMs), roughly(s.RateFreeAt-s.Now))
 	}
 	if len(s.Consumers) == 0 {
-		w := waitingFor("no_consumer", "No target or subscriber takes from this queue. Add a target, or consume its messages.")
+		w := waitingFor("no_consumer",
+			"No target or subscriber takes from this queue. Add a target, or consume its messages.")
 		w.Trouble = s.Unacked == 0 // otherwise someone is pulling
 		return w
 	}
@@ -71,7 +81,8 @@ func (d *Dispatcher) waitingForRoom(s *queue.Stats) *Waiting {
 			w = d.waitingForTarget(t, s.Now)
 		}
 		if w == nil && c.Cap > 0 && c.Held >= c.Cap {
-			w = waitingFor("at_capacity", "%q has all %d of its slots in use. Messages go as runs are settled.", c.ID, c.Cap)
+			w = waitingFor("at_capacity",
+				"%q has all %d of its slots in use. Messages go as runs are settled.", c.ID, c.Cap)
 		}
 		if w == nil {
 			return nil
@@ -88,16 +99,20 @@ func (d *Dispatcher) waitingForTarget(t queue.Target, now int64) *Waiting {
 	case t.State == queue.TargetPaused:
 		return waitingFor("target_paused", "Target %q is paused. Resume it to deliver.", t.Name)
 	case t.State == queue.TargetGone:
-		return waitingFor("target_gone", "Target %q answered 410 Gone and is disabled. Edit or resume it to try again.", t.Name)
+		return waitingFor("target_gone",
+			"Target %q answered 410 Gone and is disabled. Edit or resume it to try again.", t.Name)
 	case t.State == queue.TargetThrottled:
-		return waitingFor("target_throttled", "Target %q asked for a pause, which ends in %v.", t.Name, roughly(t.HoldUntil-now))
+		return waitingFor("target_throttled",
+			"Target %q asked for a pause, which ends in %v.", t.Name, roughly(t.HoldUntil-now))
 	case t.State != queue.TargetDown && t.RateFreeAt != 0:
-		return waitingFor("rate", "The rate limit of target %q is used up. Its next push is in %v.", t.Name, roughly(t.RateFreeAt-now))
+		return waitingFor("rate",
+			"The rate limit of target %q is used up. Its next push is in %v.", t.Name, roughly(t.RateFreeAt-now))
 	case t.State != queue.TargetDown:
 		return nil
 	case t.Unsettled:
 		s, _ := specOf(t)
-		return waitingFor("target_down", "Target %q accepts messages but never settles them. Check that its workflow runs, and can reach the lease URLs at %s.",
+		return waitingFor("target_down", "Target %q accepts messages but never settles them. "+
+			"Check that its workflow runs, and can reach the lease URLs at %s.",
 			t.Name, cmp.Or(d.PublicURL, s.Origin))
 	case t.Suspect != "":
 		problem = fmt.Sprintf("message %q, the only one tried, gets: %s", t.Suspect, problem)

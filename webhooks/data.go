@@ -17,14 +17,17 @@ func AppendContent(b []byte, payload queue.Payload) []byte {
 	switch payload.Form {
 	case queue.Request:
 		stored := ReadStored(payload)
-		if b = stored.appendBody(b); stored.kind == KindBinary {
+		b = stored.appendBody(b)
+		if stored.kind == KindBinary {
 			b = append(b, `,"encoding":"base64"`...)
 		}
 		return stored.appendHead(append(b, `,"request":`...))
 	case queue.Batch:
 		parts := payload.Parts()
 		b = appendArray(b, parts, appendPart)
-		b = appendArray(append(b, `,"messageIds":`...), parts, func(b []byte, part queue.Part) []byte { return AppendString(b, part.MessageID) })
+		b = appendArray(append(b, `,"messageIds":`...), parts, func(b []byte, part queue.Part) []byte {
+			return AppendString(b, part.MessageID)
+		})
 		if slices.ContainsFunc(parts, isBinary) {
 			b = appendArray(append(b, `,"encoding":`...), parts, appendEncoding)
 		}
@@ -64,7 +67,8 @@ func (s Stored) appendBody(b []byte) []byte {
 func (s Stored) appendHead(b []byte) []byte {
 	b = AppendString(append(b, `{"method":`...), s.Method)
 	b = appendJSON(append(b, `,"headers":`...), JoinHeaders(s.Headers()))
-	if b = append(b, `,"query":`...); s.Query == "" {
+	b = append(b, `,"query":`...)
+	if s.Query == "" {
 		return append(b, "{}}"...)
 	}
 	query, _ := ParseQuery(s.Query) // a raw target still gets what cannot be read

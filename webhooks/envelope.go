@@ -24,7 +24,8 @@ func AppendDelivery(b []byte, lease *queue.Lease, leaseURL string) []byte {
 	b = AppendContent(b, lease.Payload)
 	b = strconv.AppendInt(append(b, `,"deliveryCount":`...), int64(lease.Deliveries), 10)
 	b = strconv.AppendBool(append(b, `,"redelivered":`...), lease.Deliveries > 1)
-	if b = append(b, `,"key":`...); lease.Key == "" {
+	b = append(b, `,"key":`...)
+	if lease.Key == "" {
 		b = append(b, "null"...)
 	} else {
 		b = AppendString(b, lease.Key)

@@ -31,12 +31,14 @@ func addField(f form, name string, value any) {
 
 // ParseForm reads a form that is URL-encoded or multipart.
 func ParseForm(contentType, body string) (map[string]any, error) {
-	switch mediaType, params, _ := mime.ParseMediaType(contentType); mediaType {
+	mediaType, params, _ := mime.ParseMediaType(contentType)
+	switch mediaType {
 	case "application/x-www-form-urlencoded":
 		return ParseQuery(strings.TrimRight(strings.TrimPrefix(body, ByteOrderMark), "\r\n"))
 	case "multipart/form-data":
 		// The reader takes a body that is cut within a part's headers for a whole one.
-		if boundary := params["boundary"]; strings.Contains(body, "--"+boundary+"--") {
+		boundary := params["boundary"]
+		if strings.Contains(body, "--"+boundary+"--") {
 			return parseMultipart(multipart.NewReader(strings.NewReader(body), boundary))
 		}
 	}

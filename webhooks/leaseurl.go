@@ -36,7 +36,10 @@ type LeaseSigner struct {
 // NewLeaseSigner gives the signer for a broker's leases.
 func NewLeaseSigner(ctx context.Context, broker *queue.Broker) (*LeaseSigner, error) {
 	key, err := SigningKey(ctx, broker, "leases")
-	return &LeaseSigner{key: key, signer: NewSigner(key), parser: jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithStrictDecoding())}, err
+	return &LeaseSigner{
+		key: key, signer: NewSigner(key),
+		parser: jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithStrictDecoding()),
+	}, err
 }
 
 type leaseClaims struct {

@@ -42,11 +42,11 @@ const (
 type serveCommand struct {
 	APIHost         string `env:"API_HOST" default:"127.0.0.1" help:"Address to listen on."`
 	APIPort         uint16 `env:"API_PORT" default:"3000" help:"Port to listen on; 0 picks a free one."`
-	PublicURL       string `env:"PUBLIC_URL" placeholder:"URL" help:"Where receivers and providers reach this gateway. By default, the origin through which each target or source was saved."`
+	PublicURL       string `env:"PUBLIC_URL" placeholder:"URL" help:"Base of lease and source URLs."`
 	AllowNets       string `env:"ALLOW_NETS" placeholder:"CIDR,..." help:"More address ranges that targets may be in."`
 	AuthDisabled    bool   `env:"AUTH_DISABLED" help:"Let anyone who can connect do anything."`
 	MaxMessageBytes int    `env:"MAX_MESSAGE_BYTES" default:"10485760" help:"Largest payload."`
-	ShutdownGraceMs uint32 `env:"SHUTDOWN_GRACE_MS" default:"20000" help:"How long pushes may go on after a signal to stop."`
+	ShutdownGraceMs uint32 `env:"SHUTDOWN_GRACE_MS" default:"20000" help:"How long pushes may go on at shutdown."`
 	RenewedLeaseMs  int64  `env:"RENEWED_LEASE_MS" default:"10000" help:"How long a lease outlives its gateway."`
 
 	settings.TokenFlags
@@ -109,7 +109,8 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 	meters := metrics.New()
 	cfg := api.Config{Budget: shares, PublicURL: publicURL, Pulls: pulls, Logger: logger}
 	if g.store, cfg.Broker, err = c.OpenStore(ctx, queue.Config{
-		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger, Observe: meters.ObserveRound,
+		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger,
+		Observe:      meters.ObserveRound,
 		RenewedLease: time.Duration(c.RenewedLeaseMs) * time.Millisecond,
 	}); err != nil {
 		return nil, err

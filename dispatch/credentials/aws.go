@@ -22,7 +22,8 @@ var awsWord = regexp.MustCompile(`^[\w-]{1,128}$`)
 func (a *Auth) checkAWS() error {
 	trim := strings.TrimSpace
 	*a = Auth{
-		Type: a.Type, Region: strings.ToLower(trim(a.Region)), Service: cmp.Or(strings.ToLower(trim(a.Service)), "lambda"),
+		Type: a.Type, Region: strings.ToLower(trim(a.Region)),
+		Service:     cmp.Or(strings.ToLower(trim(a.Service)), "lambda"),
 		AccessKeyID: trim(a.AccessKeyID), SecretAccessKey: trim(a.SecretAccessKey), SessionToken: trim(a.SessionToken),
 	}
 	switch {
@@ -35,14 +36,17 @@ func (a *Auth) checkAWS() error {
 	case a.SecretAccessKey == "":
 		return queue.Invalid("auth.secretAccessKey", "Give the access key's secret.")
 	case !httpguts.ValidHeaderFieldValue(a.SessionToken):
-		return queue.Invalid("auth.sessionToken", "A session token cannot hold line breaks or other control characters.")
+		return queue.Invalid("auth.sessionToken",
+			"A session token cannot hold line breaks or other control characters.")
 	}
 	return nil
 }
 
 func (a *Auth) awsAuthorizer() Authorizer {
 	signer := v4.NewSigner()
-	credentials := aws.Credentials{AccessKeyID: a.AccessKeyID, SecretAccessKey: a.SecretAccessKey, SessionToken: a.SessionToken}
+	credentials := aws.Credentials{
+		AccessKeyID: a.AccessKeyID, SecretAccessKey: a.SecretAccessKey, SessionToken: a.SessionToken,
+	}
 	return func(request *http.Request, body []byte) error {
 		// The signer rewrites the URL and headers, which pushes share, and drops a field with a ";".
 		request.URL, request.Header = new(*request.URL), request.Header.Clone()

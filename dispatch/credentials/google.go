@@ -32,7 +32,8 @@ func (a *Auth) checkGoogle() error {
 	const field = "auth.serviceAccount"
 	file := a.ServiceAccount
 	if file["type"] != "service_account" || file["client_email"] == "" {
-		return queue.Invalid(field, `Give a service account's JSON key file, with "type": "service_account" and its client_email.`)
+		return queue.Invalid(field,
+			`Give a service account's JSON key file, with "type": "service_account" and its client_email.`)
 	}
 	key, tokenURL := strings.TrimSpace(file["private_key"]), cmp.Or(file["token_uri"], googleTokenURL)
 	if _, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(key)); err != nil {
@@ -42,7 +43,8 @@ func (a *Auth) checkGoogle() error {
 		return queue.Invalid(field+".token_uri", "Expected a URL such as %s.", googleTokenURL)
 	}
 	*a = Auth{Type: a.Type, Audience: strings.TrimSpace(a.Audience), ServiceAccount: map[string]string{
-		"type": file["type"], "client_email": file["client_email"], "private_key_id": file["private_key_id"], "private_key": key, "token_uri": tokenURL,
+		"type": file["type"], "client_email": file["client_email"], "private_key_id": file["private_key_id"],
+		"private_key": key, "token_uri": tokenURL,
 	}}
 	return nil
 }
@@ -65,15 +67,18 @@ func audienceOf(target *url.URL) string {
 func (a *Auth) googleAuthorizer(target *url.URL, dial guard.DialFunc) Authorizer {
 	file := a.ServiceAccount
 	flow := &oauth2jwt.Config{
-		Email: file["client_email"], PrivateKeyID: file["private_key_id"], PrivateKey: []byte(file["private_key"]), TokenURL: file["token_uri"],
+		Email: file["client_email"], PrivateKeyID: file["private_key_id"], PrivateKey: []byte(file["private_key"]),
+		TokenURL:      file["token_uri"],
 		PrivateClaims: map[string]any{"target_audience": cmp.Or(a.Audience, audienceOf(target))}, UseIDToken: true,
 	}
 	client := &http.Client{
-		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true}, // with no proxy, which would pass the guard by
+		// With no proxy, which would bypass the guard.
+		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       guard.DialTimeout,
 	}
-	tokens := oauth2.ReuseTokenSourceWithExpiry(nil, flow.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, client)), googleRenewal)
+	withClient := context.WithValue(context.Background(), oauth2.HTTPClient, client)
+	tokens := oauth2.ReuseTokenSourceWithExpiry(nil, flow.TokenSource(withClient), googleRenewal)
 
 	// Pushes share one fetch, so that they do not each wait in turn for an endpoint that hangs.
 	var fetch singleflight.Group
@@ -103,5 +108,6 @@ func refusalOf(err error) error {
 		Description string `json:"error_description"`
 	}
 	_ = json.Unmarshal(refusal.Body, &reason) // the status stands alone for any other answer
-	return fmt.Errorf("the token endpoint answered %d %.50s %.200s", refusal.Response.StatusCode, reason.Code, reason.Description)
+	return fmt.Errorf("the token endpoint answered %d %.50s %.200s",
+		refusal.Response.StatusCode, reason.Code, reason.Description)
 }

@@ -7,8 +7,8 @@ import (
 
 func TestTheDefaultAudienceIsTheServicesURL(t *testing.T) {
 	for target, want := range map[string]string{
-		"https://Orders-abc.a.run.app/hook?a=1":                    "https://orders-abc.a.run.app",
-		"https://europe-west1-shop.cloudfunctions.net/orders/hook": "https://europe-west1-shop.cloudfunctions.net/orders",
+		"https://Orders-abc.a.run.app/hook?a=1":                "https://orders-abc.a.run.app",
+		"https://us-east1-shop.cloudfunctions.net/orders/hook": "https://us-east1-shop.cloudfunctions.net/orders",
 	} {
 		u, _ := url.Parse(target)
 		if audienceOf(u) != want {

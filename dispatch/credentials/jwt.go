@@ -32,7 +32,9 @@ func (a *Auth) checkJWT() error {
 	}
 	a.Algorithm = cmp.Or(a.Algorithm, usual)
 	if err := queue.CheckChoice("auth.algorithm", &a.Algorithm,
-		"HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"); err != nil {
+		"HS256", "HS384", "HS512", "RS256", "RS384", "RS512",
+		"PS256", "PS384", "PS512", "ES256", "ES384", "ES512",
+	); err != nil {
 		return err
 	}
 	if _, err := a.signJWT(key, time.Now()); err != nil {
@@ -74,7 +76,8 @@ func (a *Auth) jwtAuthorizer() (Authorizer, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		// By the wall clock, which runs on while a laptop sleeps.
-		if now := time.Now().Round(0); now.Sub(signedAt).Abs() > jwtReuse {
+		now := time.Now().Round(0)
+		if now.Sub(signedAt).Abs() > jwtReuse {
 			token, err := a.signJWT(key, now)
 			if err != nil {
 				return err

@@ -54,14 +54,21 @@ func (g *Guard) judge(address netip.AddrPort, byOperator bool) error {
 		slices.ContainsFunc(g.Allow, func(allowed netip.Prefix) bool { return allowed.Contains(ip) }):
 		return nil
 	case inside:
-		return fmt.Errorf("%w: %s is private, and a target set by a scoped key must be public; permit its range with ALLOW_NETS", ErrForbidden, ip)
+		return fmt.Errorf("%w: %s is private, and a target set by a scoped key must be public; "+
+			"permit its range with ALLOW_NETS", ErrForbidden, ip)
 	}
 	return fmt.Errorf("%w: %s is in a link-local or other special range; permit it with ALLOW_NETS", ErrForbidden, ip)
 }
 
 func (g *Guard) isOwn(ip netip.Addr, port uint16) bool {
 	return slices.ContainsFunc(g.Own, func(own netip.AddrPort) bool {
-		return own.Port() == port && (own.Addr().Unmap() == ip || ip.IsUnspecified() || (own.Addr().IsUnspecified() && IsThisMachine(ip.String())))
+		if own.Port() != port {
+			return false
+		}
+		if own.Addr().IsUnspecified() {
+			return IsThisMachine(ip.String())
+		}
+		return own.Addr().Unmap() == ip || ip.IsUnspecified()
 	})
 }
 
@@ -106,7 +113,8 @@ func (g *Guard) permitted(ctx context.Context, host, port string, byOperator boo
 		if g.isOwn(address.Addr(), address.Port()) {
 			return nil, refusal
 		}
-		if err = cmp.Or(err, refusal); refusal == nil {
+		err = cmp.Or(err, refusal)
+		if refusal == nil {
 			passed = append(passed, address)
 		}
 	}
@@ -132,7 +140,8 @@ func (g *Guard) Dial(ctx context.Context, address string, byOperator bool) (conn
 		} else {
 			conn, err = new(net.Dialer).DialContext(attempt, "tcp", address.String())
 		}
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			break
 		}
 	}

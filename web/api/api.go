@@ -78,7 +78,8 @@ func (a *API) RefuseIfDraining(c *fiber.Ctx) error {
 		return nil
 	}
 	c.Context().SetConnectionClose()
-	return fiber.NewError(fiber.StatusServiceUnavailable, "This gateway is shutting down. Retry, and another will answer.")
+	return fiber.NewError(fiber.StatusServiceUnavailable,
+		"This gateway is shutting down. Retry, and another will answer.")
 }
 
 // Access says who may call a route.
@@ -152,7 +153,8 @@ func (a *API) NotFound(c *fiber.Ctx) error {
 		return err
 	}
 	return &Error{
-		Status: fiber.StatusNotFound, Code: codeNotFound, Message: fmt.Sprintf("Route '%s' not found.", c.OriginalURL()),
+		Status: fiber.StatusNotFound, Code: codeNotFound,
+		Message:  fmt.Sprintf("Route '%s' not found.", c.OriginalURL()),
 		Resource: &Resource{Type: "route", ID: c.OriginalURL()},
 	}
 }

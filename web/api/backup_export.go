@@ -32,7 +32,9 @@ func (a *API) export(r *Request) error {
 	if err != nil {
 		return err
 	}
-	header := backup.Header{Version: backup.Version, ID: queue.NewID(), ExportedAt: time.Now().UnixMilli(), Origin: intake.Origin(r.Ctx)}
+	header := backup.Header{
+		Version: backup.Version, ID: queue.NewID(), ExportedAt: time.Now().UnixMilli(), Origin: intake.Origin(r.Ctx),
+	}
 	e := &exporter{api: a, conn: r.Context().Conn()}
 
 	r.Set(fiber.HeaderContentType, "application/jsonl")
@@ -80,7 +82,8 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 		return err
 	}
 	keys, err := e.api.Auth.ExportKeys(ctx)
-	if err := writeEach(e, keys, err, func(key *auth.ExportedKey) backup.Record { return backup.Record{Key: key} }); err != nil {
+	err = writeEach(e, keys, err, func(key *auth.ExportedKey) backup.Record { return backup.Record{Key: key} })
+	if err != nil {
 		return err
 	}
 	for _, name := range queues {
@@ -90,7 +93,8 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 		}
 	}
 	sources, err := e.api.Sources().List(ctx)
-	if err := writeEach(e, sources, err, func(src *source.Source) backup.Record { return backup.Record{Source: src} }); err != nil {
+	err = writeEach(e, sources, err, func(src *source.Source) backup.Record { return backup.Record{Source: src} })
+	if err != nil {
 		return err
 	}
 	return e.write(backup.Record{End: &backup.End{Records: e.records}})

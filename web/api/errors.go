@@ -112,7 +112,8 @@ func ErrorOf(err error) *Error {
 	case errors.Is(err, queue.ErrUnavailable):
 		return unavailable("Backend temporarily unavailable. Retry; a publish is safe to repeat with the same id.")
 	case errors.Is(err, budget.ErrNoRoom), errors.Is(err, queue.ErrBusy):
-		return unavailable("Too much is under way in this gateway, and this request was not carried out. Retry shortly.")
+		return unavailable("Too much is under way in this gateway, and this request was not carried out. " +
+			"Retry shortly.")
 	}
 	return &Error{Status: fiber.StatusInternalServerError, Code: codeInternal, Message: "Internal server error."}
 }

@@ -21,7 +21,9 @@ func (a *API) healthRoutes() []Route {
 }
 
 func (a *API) live(r *Request) error {
-	return r.reply(fiber.StatusOK, fiber.Map{"status": "ok", "service": "sluice", "uptimeSeconds": int(time.Since(a.started).Seconds())})
+	return r.reply(fiber.StatusOK, fiber.Map{
+		"status": "ok", "service": "sluice", "uptimeSeconds": int(time.Since(a.started).Seconds()),
+	})
 }
 
 func (a *API) ready(r *Request) error {

@@ -19,9 +19,8 @@ import (
 func (a *API) leaseRoutes() []Route {
 	var routes []Route
 	for _, verb := range []queue.Verb{queue.Ack, queue.Fail, queue.Requeue, queue.Bury, queue.Extend} {
-		routes = append(routes, Route{fiber.MethodPost, "/leases/:token/" + string(verb), public, func(r *Request) error {
-			return a.settleLease(r, verb)
-		}})
+		settle := func(r *Request) error { return a.settleLease(r, verb) }
+		routes = append(routes, Route{fiber.MethodPost, "/leases/:token/" + string(verb), public, settle})
 	}
 	return routes
 }
@@ -87,7 +86,9 @@ func readVerbBody(text []byte) (verbBody, error) {
 		}
 		return intake.Raw(webhooks.AppendString(nil, form.Get(name)))
 	}
-	return verbBody{Error: field("error"), NewData: field("newData"), DelayMs: field("delayMs"), LeaseMs: field("leaseMs")}, nil
+	return verbBody{
+		Error: field("error"), NewData: field("newData"), DelayMs: field("delayMs"), LeaseMs: field("leaseMs"),
+	}, nil
 }
 
 // SettlementOf reads the body that comes with a verb.

@@ -90,7 +90,9 @@ func (r *Request) replyPlacement(receipt queue.Receipt, err error) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(fiber.StatusOK, placementView{ID: r.ID, Queue: r.Queue, State: receipt.State, AvailableAt: receipt.AvailableAt})
+	return r.reply(fiber.StatusOK, placementView{
+		ID: r.ID, Queue: r.Queue, State: receipt.State, AvailableAt: receipt.AvailableAt,
+	})
 }
 
 func (a *API) retimeMessage(r *Request) error {
@@ -114,7 +116,8 @@ func (a *API) retimeMessage(r *Request) error {
 	if err := queue.CheckRange("ttl", body.TTL.Value, 0, maxTTLMs); err != nil {
 		return err
 	}
-	return r.replyPlacement(a.Broker.Retime(r.ctx(), r.Queue, r.ID, body.TTL.Value+body.DelayMs.Value, int64(body.RunAt)))
+	delayMs := body.TTL.Value + body.DelayMs.Value
+	return r.replyPlacement(a.Broker.Retime(r.ctx(), r.Queue, r.ID, delayMs, int64(body.RunAt)))
 }
 
 func (a *API) replayMessage(r *Request) error {

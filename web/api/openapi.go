@@ -18,7 +18,8 @@ var (
 
 var description = sync.OnceValues(func() ([]byte, error) {
 	var document map[string]any
-	if err := cmp.Or(yaml.Unmarshal(describedPaths, &document), yaml.Unmarshal(describedComponents, &document)); err != nil {
+	err := cmp.Or(yaml.Unmarshal(describedPaths, &document), yaml.Unmarshal(describedComponents, &document))
+	if err != nil {
 		return nil, err
 	}
 	return marshal(document)

@@ -84,7 +84,8 @@ func (b *publishBody) draft() (queue.Draft, error) {
 		err = cmp.Or(err, queue.Invalid("runAt", "Give either runAt or a delay, not both."))
 	}
 	return queue.Draft{
-		ID: b.ID.Value, Key: b.Key, Payload: queue.Payload{Bytes: string(b.Data)}, DelayMs: delayMs, RunAt: int64(b.RunAt),
+		ID: b.ID.Value, Key: b.Key, Payload: queue.Payload{Bytes: string(b.Data)}, DelayMs: delayMs,
+		RunAt:  int64(b.RunAt),
 		Upsert: b.Upsert.Value, Skip: b.OnConflict.Value == "skip", Retry: b.Retry,
 	}, err
 }
@@ -157,7 +158,8 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	results, drafts := make([]queue.Result, len(members)), make([]queue.Draft, 0, len(members))
 	for i := range members {
 		draft, err := draftOf(&members[i].Value)
-		if results[i].Err = cmp.Or(members[i].Err, err); results[i].Err == nil {
+		results[i].Err = cmp.Or(members[i].Err, err)
+		if results[i].Err == nil {
 			drafts = append(drafts, draft)
 		}
 	}

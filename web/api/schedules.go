@@ -52,7 +52,9 @@ type scheduleView struct {
 }
 
 func (r *Request) appendSchedule(b []byte, s *queue.Schedule) ([]byte, error) {
-	view := scheduleView{s.Name, r.Queue, s.Timing, orNull(s.Key), s.Overlap, s.Paused, orNull(s.NextAt), orNull(s.LastAt)}
+	view := scheduleView{
+		s.Name, r.Queue, s.Timing, orNull(s.Key), s.Overlap, s.Paused, orNull(s.NextAt), orNull(s.LastAt),
+	}
 	return appendWithData(b, view, queue.Payload{Bytes: s.Data})
 }
 
@@ -93,7 +95,8 @@ func (a *API) putSchedule(r *Request) error {
 		return err
 	}
 	s, created, err := a.Broker.SaveSchedule(r.ctx(), r.Queue, queue.Schedule{
-		Name: r.Name, Timing: body.timing(), Data: string(body.Data), Key: body.Key, Overlap: body.Overlap, Paused: body.Paused,
+		Name: r.Name, Timing: body.timing(), Data: string(body.Data), Key: body.Key, Overlap: body.Overlap,
+		Paused: body.Paused,
 	})
 	return r.replySchedule(createdOrOK(created), s, err)
 }

@@ -68,7 +68,8 @@ func (s *selection) readQuery(r *Request, limit *int) error {
 
 // setOnce keeps one mention of a filter from undoing another, and so widening a purge.
 func setOnce[T comparable](name string, filter *T, value T) error {
-	if *filter = cmp.Or(*filter, value); cmp.Or(value, *filter) != *filter {
+	*filter = cmp.Or(*filter, value)
+	if cmp.Or(value, *filter) != *filter {
 		return queue.Invalid(name, "This filter is given twice, with different values; give it once.")
 	}
 	return nil

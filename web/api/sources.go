@@ -95,10 +95,12 @@ func (a *API) receive(r *Request) error {
 	}
 	header := &r.Request().Header
 	request := &provider.Request{
-		Method: string(header.Method()), Query: string(r.Request().URI().QueryString()), Headers: make([]provider.Header, 0, 16),
+		Method: string(header.Method()), Query: string(r.Request().URI().QueryString()),
+		Headers: make([]provider.Header, 0, 16),
 	}
 	for name, value := range header.All() {
-		request.Headers = append(request.Headers, provider.Header{Name: strings.ToLower(string(name)), Value: string(value)})
+		request.Headers = append(request.Headers,
+			provider.Header{Name: strings.ToLower(string(name)), Value: string(value)})
 	}
 	reply, err := a.Sources().Receive(r.ctx(), r.Name, r.Params("slug"), request, func() (err error) {
 		request.Body, request.Compressed, err = a.Bodies.ReadSent(r.Ctx, a.Broker.MaxMessageBytes)

@@ -40,7 +40,8 @@ type targetView struct {
 // targetView never shows auth's secrets. A scoped key sees no headers, and only the origin of the URL.
 func (r *Request) targetView(t dispatch.Target, withSecret bool) targetView {
 	s, health := t.Settings, t.Health
-	if s.Auth = s.Auth.Public(); !withSecret {
+	s.Auth = s.Auth.Public()
+	if !withSecret {
 		s.Secret = ""
 	}
 	if !r.Caller.Operator {

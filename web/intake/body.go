@@ -150,7 +150,8 @@ func (p *pacedReader) Read(b []byte) (int, error) {
 }
 
 func isGzipped(c *fiber.Ctx) (bool, error) {
-	switch encoding := strings.ToLower(string(c.Request().Header.ContentEncoding())); encoding {
+	encoding := strings.ToLower(string(c.Request().Header.ContentEncoding()))
+	switch encoding {
 	case "", "identity":
 		return false, nil
 	case "gzip", "x-gzip":

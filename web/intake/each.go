@@ -25,7 +25,8 @@ type Member[T any] struct {
 
 // UnmarshalJSONFrom stops at the limit, before it has spent memory on the rest.
 func (e *Each[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if kind := decoder.PeekKind(); kind != '[' {
+	kind := decoder.PeekKind()
+	if kind != '[' {
 		return cmp.Or(decoder.SkipValue(), wrongType("", reflect.TypeOf(e.Members), kind))
 	}
 	_, err := decoder.ReadToken()
@@ -52,7 +53,8 @@ func (m *Member[T]) read(decoder *jsontext.Decoder) error {
 	}
 	m.Err = explain(err, depth)
 	for { // through what is left of the member
-		if _, begun := decoder.StackIndex(depth); begun > position && decoder.StackDepth() == depth {
+		_, begun := decoder.StackIndex(depth)
+		if begun > position && decoder.StackDepth() == depth {
 			return nil
 		}
 		if _, err := decoder.ReadToken(); err != nil {

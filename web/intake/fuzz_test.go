@@ -19,7 +19,8 @@ func wantNamedRefusal(t *testing.T, err error) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{`{"data":1.10,"n":1e3}`, "\uFEFF{\"each\":[{\"n\":1},7]}", `{"n":null}`, `{"at":"2030-01-01T00:00Z"}`, `{"at":[1]}`, `[`} {
+	for _, seed := range []string{`{"data":1.10,"n":1e3}`, "\uFEFF{\"each\":[{\"n\":1},7]}", `{"n":null}`,
+		`{"at":"2030-01-01T00:00Z"}`, `{"at":[1]}`, `[`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -32,7 +33,8 @@ func FuzzDecode(f *testing.F) {
 		body.Each.Limit = 3
 		if err := Decode([]byte(text), &body); err != nil {
 			wantNamedRefusal(t, err)
-		} else if data := string(body.Data); data != "" && (!json.Valid([]byte(data)) || !strings.Contains(text, data)) {
+		} else if data := string(body.Data); data != "" &&
+			(!json.Valid([]byte(data)) || !strings.Contains(text, data)) {
 			t.Fatalf("the payload %q is not what was written", data)
 		}
 	})
@@ -40,7 +42,8 @@ func FuzzDecode(f *testing.F) {
 
 func FuzzAMemberIsReadAsItWouldBeAlone(f *testing.F) {
 	for _, seed := range []string{
-		`{"n":1}`, `7`, `[[1],{}]`, `null`, `{"x":{"y":[1]},"n":2}`, `{"n":{"a":[]},"data":1}`, `{"n":null}`, `{"n":1.5}`, `{"at":[1,[2]]}`, `{"retry":{"x":1}}`,
+		`{"n":1}`, `7`, `[[1],{}]`, `null`, `{"x":{"y":[1]},"n":2}`, `{"n":{"a":[]},"data":1}`, `{"n":null}`,
+		`{"n":1.5}`, `{"at":[1,[2]]}`, `{"retry":{"x":1}}`,
 	} {
 		f.Add(seed)
 	}
@@ -61,21 +64,25 @@ func FuzzAMemberIsReadAsItWouldBeAlone(f *testing.F) {
 		}
 		var alone member
 		aloneErr := Decode([]byte(text), &alone)
-		if got := body.Each.Members; err != nil || fmt.Sprint(got[0].Err) != fmt.Sprint(aloneErr) || got[0].Value.Data != alone.Data || got[1].Value.N.Value != 7 {
+		got := body.Each.Members
+		if err != nil || fmt.Sprint(got[0].Err) != fmt.Sprint(aloneErr) || got[0].Value.Data != alone.Data ||
+			got[1].Value.N.Value != 7 {
 			t.Fatalf("got %+v, %v; alone it is %+v, %v", got, err, alone, aloneErr)
 		}
 	})
 }
 
 func FuzzPatch(f *testing.F) {
-	for _, seed := range []string{`{"retry":{"jitter":true,"baseMs":null},"rate":{"limit":1}}`, `{"history":null}`, `null`, `{"rate":7}`} {
+	for _, seed := range []string{`{"retry":{"jitter":true,"baseMs":null},"rate":{"limit":1}}`, `{"history":null}`,
+		`null`, `{"rate":7}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, patch string) {
 		before := queue.Settings{Concurrency: 3, Retry: queue.DefaultRetry}
 		settings := before
 		if err := Patch([]byte(patch), &settings, queue.Settings{}); err != nil {
-			if wantNamedRefusal(t, err); settings != before {
+			wantNamedRefusal(t, err)
+			if settings != before {
 				t.Fatalf("a refused patch changed the settings to %+v", settings)
 			}
 		}
@@ -83,7 +90,8 @@ func FuzzPatch(f *testing.F) {
 }
 
 func FuzzParseInstant(f *testing.F) {
-	for _, seed := range []string{"1896166800000", "1896166800", "2030-02-01 11:00:00 +02:00", "Fri, 01 Feb 2030 09:00:00 GMT", "1970-01-20T00:00Z", "NaN"} {
+	for _, seed := range []string{"1896166800000", "1896166800", "2030-02-01 11:00:00 +02:00",
+		"Fri, 01 Feb 2030 09:00:00 GMT", "1970-01-20T00:00Z", "NaN"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

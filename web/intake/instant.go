@@ -26,7 +26,8 @@ func (i *Instant) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 
 // The spellings that name their offset, after ParseInstant has tidied them.
 var instantLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00", "20060102T150405Z0700",
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00",
+	"20060102T150405Z0700",
 }
 
 // ParseInstant reads epoch milliseconds or a date and time with its offset.
@@ -58,8 +59,10 @@ func ParseInstant(field, text string) (int64, error) {
 	}
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if _, err := time.Parse(layout, tidy); err == nil {
-			return 0, queue.Invalid(field, "%q does not say its time zone; write it as 2030-01-31T09:00:00Z, or with an offset such as +02:00.", text)
+			return 0, queue.Invalid(field, "%q does not say its time zone; "+
+				"write it as 2030-01-31T09:00:00Z, or with an offset such as +02:00.", text)
 		}
 	}
-	return 0, queue.Invalid(field, "%.60q is not a time; give RFC 3339, such as 2030-01-31T09:00:00Z, or epoch milliseconds.", text)
+	return 0, queue.Invalid(field,
+		"%.60q is not a time; give RFC 3339, such as 2030-01-31T09:00:00Z, or epoch milliseconds.", text)
 }

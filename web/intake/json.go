@@ -18,7 +18,9 @@ import (
 
 var (
 	lenient = json.JoinOptions(queue.Lenient,
-		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(wholeNumber[int]), json.UnmarshalFromFunc(wholeNumber[int64]))))
+		json.WithUnmarshalers(json.JoinUnmarshalers(
+			json.UnmarshalFromFunc(wholeNumber[int]), json.UnmarshalFromFunc(wholeNumber[int64]),
+		)))
 	strict = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
 )
 
@@ -79,7 +81,9 @@ func wrongType(field string, want reflect.Type, got jsontext.Kind) error {
 		expected = "array"
 	default:
 	}
-	received := map[jsontext.Kind]string{'n': "null", 't': "boolean", 'f': "boolean", '"': "string", '0': "number", '{': "object", '[': "array"}
+	received := map[jsontext.Kind]string{
+		'n': "null", 't': "boolean", 'f': "boolean", '"': "string", '0': "number", '{': "object", '[': "array",
+	}
 	return queue.Invalid(field, "Invalid input: expected %s, received %s", expected, received[got])
 }
 
@@ -118,7 +122,8 @@ type Optional[T any] struct {
 
 // UnmarshalJSONFrom notes that the field was given.
 func (o *Optional[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if o.Given = true; decoder.PeekKind() == 'n' {
+	o.Given = true
+	if decoder.PeekKind() == 'n' {
 		if _, err := decoder.ReadValue(); err != nil {
 			return err
 		}

@@ -43,7 +43,9 @@ var errKeyChoseAttributes = &api.Error{
 }
 
 func noRoute(c *fiber.Ctx) error {
-	return &api.Error{Status: fiber.StatusNotFound, Code: "NOT_FOUND", Message: "Cannot " + c.Method() + " " + c.OriginalURL()}
+	return &api.Error{
+		Status: fiber.StatusNotFound, Code: "NOT_FOUND", Message: "Cannot " + c.Method() + " " + c.OriginalURL(),
+	}
 }
 
 // handleError gives what RSMQ has no name for the API's status and code, in RSMQ's shape.

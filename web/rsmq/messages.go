@@ -108,7 +108,8 @@ func (s *Server) take(r *request, visibilityMs int64, settle func(*queue.Lease) 
 
 func (s *Server) receive(r *request) (any, error) {
 	var visibilityMs int64
-	if vt := r.queryVT(); given(vt) {
+	vt := r.queryVT()
+	if given(vt) {
 		ms, err := milliseconds("vt", vt)
 		if err != nil {
 			return nil, cmp.Or(s.requireQueue(r), err)
@@ -153,7 +154,9 @@ func (s *Server) inAnyState(r *request, ifLeased queue.Settlement, ifWaiting fun
 
 // deleteMessage is how an RSMQ consumer says that it is done, so a leased message is acked.
 func (s *Server) deleteMessage(r *request) (any, error) {
-	return s.inAnyState(r, queue.Settlement{Verb: queue.Ack}, func() error { return s.API.Broker.Delete(r.ctx(), r.queue, r.id) })
+	return s.inAnyState(r, queue.Settlement{Verb: queue.Ack}, func() error {
+		return s.API.Broker.Delete(r.ctx(), r.queue, r.id)
+	})
 }
 
 func (s *Server) changeVisibility(r *request) (any, error) {

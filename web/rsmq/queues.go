@@ -21,7 +21,9 @@ type result struct {
 // listQueues leaves out the names that these routes cannot address.
 func (s *Server) listQueues(r *request) (any, error) {
 	names, err := s.API.Broker.Queues(r.ctx())
-	names = slices.DeleteFunc(names, func(name string) bool { return !qnameFormat.MatchString(name) || !r.caller.Sees(name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !qnameFormat.MatchString(name) || !r.caller.Sees(name)
+	})
 	return map[string][]string{"queues": names}, err
 }
 

@@ -99,7 +99,8 @@ func (r *request) fields(limit int) (f fields, err error) {
 	case mediaType == fiber.MIMEMultipartForm:
 		var parts *multipart.Form
 		// With room for the whole body, no part is spilled to a file.
-		if parts, err = multipart.NewReader(bytes.NewReader(body), parameters["boundary"]).ReadForm(int64(limit)); err == nil {
+		parts, err = multipart.NewReader(bytes.NewReader(body), parameters["boundary"]).ReadForm(int64(limit))
+		if err == nil {
 			form = parts.Value
 		}
 	}

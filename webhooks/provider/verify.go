@@ -64,25 +64,30 @@ func (v *Verify) WithSecretsOf(old *Verify) *Verify {
 
 // Check also fills in defaults, and drops the spaces that come with pasting.
 func (v *Verify) Check() error {
-	if err := queue.CheckChoice("verify.scheme", &v.Scheme, "standard", "github", "stripe", "shopify", "slack", "meta", "hmac"); err != nil {
+	names := []string{"standard", "github", "stripe", "shopify", "slack", "meta", "hmac"}
+	if err := queue.CheckChoice("verify.scheme", &v.Scheme, names...); err != nil {
 		return err
 	}
-	v.Secret, v.Token, v.Header = strings.TrimSpace(v.Secret), strings.TrimSpace(v.Token), strings.ToLower(strings.TrimSpace(v.Header))
+	v.Secret, v.Token = strings.TrimSpace(v.Secret), strings.TrimSpace(v.Token)
+	v.Header = strings.ToLower(strings.TrimSpace(v.Header))
 	switch {
 	case v.Secret == "":
 		return queue.Invalid("verify.secret", "Give the secret with which the provider signs.")
 	case v.Scheme == "stripe" && !strings.HasPrefix(v.Secret, webhooks.SecretPrefix):
-		return queue.Invalid("verify.secret", "Expected the endpoint's signing secret, which starts with whsec_, and not an API key.")
+		return queue.Invalid("verify.secret",
+			"Expected the endpoint's signing secret, which starts with whsec_, and not an API key.")
 	case v.Scheme == "meta" && v.Token == "":
 		return queue.Invalid("verify.token", "Choose a verify token, and give the same one to Meta with the URL.")
 	case v.Scheme != "meta" && v.Token != "":
 		return queue.Invalid("verify.token", `Only the scheme "meta" has a token; remove it.`)
 	case v.Scheme != "hmac" && v.HMAC != HMAC{}:
-		return queue.Invalid("verify", `Only the scheme "hmac" has a header, algorithm, encoding and prefix; remove them.`)
+		return queue.Invalid("verify",
+			`Only the scheme "hmac" has a header, algorithm, encoding and prefix; remove them.`)
 	case v.Scheme != "hmac":
 		return nil
 	case !httpguts.ValidHeaderFieldName(v.Header):
-		return queue.Invalid("verify.header", `Give the name of the header that holds the signature, such as "X-Signature".`)
+		return queue.Invalid("verify.header",
+			`Give the name of the header that holds the signature, such as "X-Signature".`)
 	}
 	v.Algorithm, v.Encoding = strings.Replace(cmp.Or(v.Algorithm, "sha256"), "-", "", 1), cmp.Or(v.Encoding, "hex")
 	return cmp.Or(

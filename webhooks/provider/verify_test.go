@@ -21,7 +21,9 @@ var examples = []struct {
 }{
 	{
 		"the tests of the Standard Webhooks libraries, beside a replaced secret's signature",
-		Verify{Scheme: "standard", Secret: "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"}, 1614265330, `{"test": 2432232314}`,
+		Verify{
+			Scheme: "standard", Secret: "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw",
+		}, 1614265330, `{"test": 2432232314}`,
 		[]Header{
 			{"webhook-id", "msg_p5jXN8AQM9LWM0D4loKWxJek"}, {"webhook-timestamp", "1614265330"},
 			{"webhook-signature", "v1,AAAA v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="},
@@ -29,8 +31,12 @@ var examples = []struct {
 	},
 	{
 		"Svix's Verifying Webhooks Manually",
-		Verify{Scheme: "standard", Secret: "whsec_plJ3nmyCDGBKInavdOK15jsl"}, 1731705121, `{"event_type":"ping","data":{"success":true}}`,
-		[]Header{{"svix-id", "msg_loFOjxBNrRLzqYUf"}, {"svix-timestamp", "1731705121"}, {"svix-signature", "v1,rAvfW3dJ/X/qxhsaXPOyyCGmRKsaKWcsNccKXlIktD0="}},
+		Verify{Scheme: "standard", Secret: "whsec_plJ3nmyCDGBKInavdOK15jsl"}, 1731705121,
+		`{"event_type":"ping","data":{"success":true}}`,
+		[]Header{
+			{"svix-id", "msg_loFOjxBNrRLzqYUf"}, {"svix-timestamp", "1731705121"},
+			{"svix-signature", "v1,rAvfW3dJ/X/qxhsaXPOyyCGmRKsaKWcsNccKXlIktD0="},
+		},
 	},
 	{
 		"GitHub's Validating webhook deliveries",
@@ -40,16 +46,26 @@ var examples = []struct {
 	{
 		"Slack's Verifying requests from Slack",
 		Verify{Scheme: "slack", Secret: "8f742231b10e8888abcd99yyyzzz85a5"}, 1531420618,
-		"token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow&channel_id=G8PSS9T3V&channel_name=foobar" +
+		"token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow" +
+			"&channel_id=G8PSS9T3V&channel_name=foobar" +
 			"&user_id=U2CERLKJA&user_name=roadrunner&command=%2Fwebhook-collect&text=" +
-			"&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN" +
+			"&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J" +
+			"%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN" +
 			"&trigger_id=398738663015.47445629121.803a0bc887a14d10d2c447fce8b6703c",
-		[]Header{{"x-slack-request-timestamp", "1531420618"}, {"x-slack-signature", "v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"}},
+		[]Header{
+			{"x-slack-request-timestamp", "1531420618"},
+			{"x-slack-signature", "v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"},
+		},
 	},
 	{
 		"openssl, as Stripe while a secret is replaced",
 		Verify{Scheme: "stripe", Secret: "whsec_test"}, 1700000000, `{"id":"evt_1"}`,
-		[]Header{{"stripe-signature", "t=1700000000,v1=00,v1=c89214b5b5da833daed6f0b8c5bb6bd58cea9022bd80ccc78230f3942d632925,v0=00"}},
+		[]Header{
+			{
+				"stripe-signature",
+				"t=1700000000,v1=00,v1=c89214b5b5da833daed6f0b8c5bb6bd58cea9022bd80ccc78230f3942d632925,v0=00",
+			},
+		},
 	},
 	{
 		"openssl, as Shopify",
@@ -63,12 +79,16 @@ var examples = []struct {
 	},
 	{
 		"RFC 2202's second case, in capitals after a prefix",
-		Verify{Scheme: "hmac", Secret: "Jefe", HMAC: HMAC{Header: "X-Sig", Algorithm: "SHA-1", Prefix: "sha1="}}, 0, "what do ya want for nothing?",
+		Verify{
+			Scheme: "hmac", Secret: "Jefe", HMAC: HMAC{Header: "X-Sig", Algorithm: "SHA-1", Prefix: "sha1="},
+		}, 0, "what do ya want for nothing?",
 		[]Header{{"x-sig", "sha1=EFFCDF6AE5EB2FA2D27416D5F184DF9C259A7C79"}},
 	},
 	{
 		"RFC 4231's second case, in base64url",
-		Verify{Scheme: "hmac", Secret: "Jefe", HMAC: HMAC{Header: "X-Sig", Algorithm: "sha512", Encoding: "base64url"}}, 0, "what do ya want for nothing?",
+		Verify{
+			Scheme: "hmac", Secret: "Jefe", HMAC: HMAC{Header: "X-Sig", Algorithm: "sha512", Encoding: "base64url"},
+		}, 0, "what do ya want for nothing?",
 		[]Header{{"x-sig", "Fkt6e_z4GeLjlfvnO1bgo4e9ZCIugx_WECcM1-olBVSXWL91wFqZSm0DT2X48Ob9yuqxo01Ka0tjbgcKOLznNw"}},
 	},
 }
@@ -101,7 +121,8 @@ func TestEachSchemeAcceptsItsExampleAndNothingNearIt(t *testing.T) {
 				}
 				expect("without "+h.Name, false, example.body, with(""), 0)
 				expect("with half of "+h.Name, false, example.body, with(h.Value[:len(h.Value)/2]), 0)
-				if other := strings.ReplaceAll(h.Value, "v1", "v0"); other != h.Value {
+				other := strings.ReplaceAll(h.Value, "v1", "v0")
+				if other != h.Value {
 					expect("under another version", false, example.body, with(other), 0)
 				}
 			}
@@ -115,10 +136,12 @@ func FuzzNoSignatureHeaderPassesWithoutTheSecret(f *testing.F) {
 	f.Add("", "")
 	f.Fuzz(func(t *testing.T, signature, timestamp string) {
 		r := &Request{Body: []byte("{}")}
-		for _, name := range []string{"webhook-signature", "x-hub-signature-256", "stripe-signature", "x-shopify-hmac-sha256", "x-slack-signature"} {
+		for _, name := range []string{"webhook-signature", "x-hub-signature-256", "stripe-signature",
+			"x-shopify-hmac-sha256", "x-slack-signature"} {
 			r.Headers = append(r.Headers, Header{name, signature})
 		}
-		r.Headers = append(r.Headers, Header{"webhook-id", "1"}, Header{"webhook-timestamp", timestamp}, Header{"x-slack-request-timestamp", timestamp})
+		r.Headers = append(r.Headers, Header{"webhook-id", "1"}, Header{"webhook-timestamp", timestamp},
+			Header{"x-slack-request-timestamp", timestamp})
 		for _, scheme := range []string{"standard", "github", "stripe", "shopify", "slack", "meta"} {
 			v, err := NewVerifier(Verify{Scheme: scheme, Secret: webhooks.NewSecret()})
 			if err == nil {

@@ -44,19 +44,19 @@ func (a *Activity) add(more *Activity) {
 	a.LastFiltered, a.LastRefused = newest(more.LastFiltered, a.LastFiltered), newest(more.LastRefused, a.LastRefused)
 }
 
-// A tally gathers activity in memory, so that no request waits for it to be written.
-type tally struct {
+// A counter gathers activity in memory, so that no request waits for it to be written.
+type counter struct {
 	shelf *queue.Shelf
 	flush func(context.Context)
 
 	flushing sync.Mutex
 	mu       sync.Mutex
-	pending  map[incarnation]*Activity
+	pending  map[sourceID]*Activity
 	timer    *time.Timer // runs while anything is pending
 }
 
-// An incarnation tells a source from an earlier one of the same name.
-type incarnation struct {
+// A sourceID tells a source from an earlier one of the same name.
+type sourceID struct {
 	name      string
 	createdAt int64
 }
@@ -68,7 +68,7 @@ type storedActivity struct {
 	Nonce string `json:"nonce"`
 }
 
-func (t *tally) count(source *Source, outcome Outcome, r *provider.Request, refusal error) {
+func (t *counter) count(source *Source, outcome Outcome, r *provider.Request, refusal error) {
 	one := Activity{LastAt: time.Now().UnixMilli()}
 	switch outcome {
 	case Accepted:
@@ -80,14 +80,15 @@ func (t *tally) count(source *Source, outcome Outcome, r *provider.Request, refu
 	default:
 		one.Counts.Refused, one.LastRefused = 1, sampleOf(source, r, one.LastAt, queue.Excerpt(refusal.Error()))
 	}
-	t.add(incarnation{source.Name, source.CreatedAt}, &one)
+	t.add(sourceID{source.Name, source.CreatedAt}, &one)
 }
 
-func (t *tally) add(source incarnation, more *Activity) {
+func (t *counter) add(source sourceID, more *Activity) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.pending == nil {
-		t.pending, t.timer = map[incarnation]*Activity{}, time.AfterFunc(flushAfter, func() { t.flush(context.Background()) })
+		t.pending = map[sourceID]*Activity{}
+		t.timer = time.AfterFunc(flushAfter, func() { t.flush(context.Background()) })
 	}
 	if t.pending[source] == nil {
 		t.pending[source] = &Activity{}
@@ -95,7 +96,7 @@ func (t *tally) add(source incarnation, more *Activity) {
 	t.pending[source].add(more)
 }
 
-func (t *tally) take() map[incarnation]*Activity {
+func (t *counter) take() map[sourceID]*Activity {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	pending := t.pending
@@ -109,13 +110,13 @@ func (t *tally) take() map[incarnation]*Activity {
 // Flush writes the activity that this gateway has not yet shared. That happens by itself
 // within a second; call it before the store closes.
 func (s *Service) Flush(ctx context.Context) {
-	s.tally.flushing.Lock()
-	defer s.tally.flushing.Unlock()
+	s.counter.flushing.Lock()
+	defer s.counter.flushing.Unlock()
 	var failure error
-	for source, activity := range s.tally.take() {
+	for source, activity := range s.counter.take() {
 		if err := s.share(ctx, source, activity); err != nil {
 			failure = err
-			s.tally.add(source, activity)
+			s.counter.add(source, activity)
 		}
 	}
 	if err := errors.Join(failure, s.unfinished.sweep(ctx, time.Now())); err != nil {
@@ -123,13 +124,14 @@ func (s *Service) Flush(ctx context.Context) {
 	}
 }
 
-func (s *Service) share(ctx context.Context, source incarnation, more *Activity) error {
-	if in, found, err := s.inlets.Get(ctx, source.name); !found || in.CreatedAt != source.createdAt {
+func (s *Service) share(ctx context.Context, source sourceID, more *Activity) error {
+	rc, found, err := s.receivers.Get(ctx, source.name)
+	if !found || rc.CreatedAt != source.createdAt {
 		return err
 	}
 	hideCredentials(more.LastFiltered)
 	hideCredentials(more.LastRefused)
-	return update(ctx, s.tally.shelf, source.name, func(document string) (any, error) {
+	return update(ctx, s.counter.shelf, source.name, func(document string) (any, error) {
 		activity, err := decodeActivity(document, source.createdAt)
 		activity.add(more)
 		return storedActivity{activity, source.createdAt, rand.Text()}, err
@@ -150,7 +152,7 @@ func decodeActivity(document string, createdAt int64) (Activity, error) {
 // Activity gives all that this gateway has received for a source, and what others had a second ago.
 func (s *Service) Activity(ctx context.Context, source Source) (Activity, error) {
 	s.Flush(ctx)
-	document, err := s.tally.shelf.Get(ctx, source.Name)
+	document, err := s.counter.shelf.Get(ctx, source.Name)
 	if err != nil {
 		return Activity{}, err
 	}

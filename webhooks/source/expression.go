@@ -176,5 +176,6 @@ func (e *expression) text(s *scope) (string, error) {
 			return strconv.FormatInt(int64(value), 10), nil
 		}
 	}
-	return "", fmt.Errorf("%s gave neither text nor a whole number; choose another field, or wrap it in toJSON()", e.field)
+	return "", fmt.Errorf("%s gave neither text nor a whole number; choose another field, or wrap it in toJSON()",
+		e.field)
 }

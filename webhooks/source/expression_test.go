@@ -13,23 +13,26 @@ const order = `{"type":"paid","total":120,"vip":true,"price":1.5,"note":null,"ta
 	"id":9007199254740993,"huge":18446744073709551617,"round":1e3,
 	"items":[{"sku":"x","n":2},{"sku":"y"}],"customer":{"name":"Ann"}}`
 
-func inletFor(t *testing.T, settings Settings) *inlet {
+func receiverFor(t *testing.T, settings Settings) *receiver {
 	t.Helper()
-	in, err := newInlet(Source{Name: "shop", Settings: settings}, 1<<20)
+	rc, err := newReceiver(Source{Name: "shop", Settings: settings}, 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return in
+	return rc
 }
 
 func post(contentType, body string, headers ...provider.Header) *provider.Request {
-	return &provider.Request{Method: "POST", Headers: append(headers, provider.Header{Name: "content-type", Value: contentType}), Body: []byte(body)}
+	return &provider.Request{
+		Method: "POST", Headers: append(headers, provider.Header{Name: "content-type", Value: contentType}),
+		Body: []byte(body),
+	}
 }
 
-func scopeOfOrder(in *inlet) *scope {
+func scopeOfOrder(rc *receiver) *scope {
 	r := post("application/json", order, provider.Header{Name: "x-github-event", Value: "push"})
 	r.Query = "shop=north&n=1&n=2"
-	_, s := in.read(r)
+	_, s := rc.read(r)
 	return s
 }
 
@@ -88,8 +91,9 @@ func TestConditions(t *testing.T) {
 		`headers["x-none"] contains "a"`:          false,
 		`int(query.none) > 1 or query.shop == ""`: false,
 	} {
-		in := inletFor(t, Settings{Routes: []Route{{When: when}}})
-		if got, err := in.whens[0].holds(scopeOfOrder(in)); got != want || err != nil {
+		rc := receiverFor(t, Settings{Routes: []Route{{When: when}}})
+		got, err := rc.whens[0].holds(scopeOfOrder(rc))
+		if got != want || err != nil {
 			t.Errorf("%s is %v, %v", when, got, err)
 		}
 	}
@@ -113,8 +117,9 @@ func TestIDs(t *testing.T) {
 		`toJSON(body.no)`:                        "",
 		`body.type + "-" + string(body.no.such)`: "",
 	} {
-		in := inletFor(t, Settings{ID: id})
-		if got, err := in.id.text(scopeOfOrder(in)); got != want || err != nil {
+		rc := receiverFor(t, Settings{ID: id})
+		got, err := rc.id.text(scopeOfOrder(rc))
+		if got != want || err != nil {
 			t.Errorf("%s is %q, %v", id, got, err)
 		}
 	}
@@ -127,11 +132,11 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 		"id gave neither text":                    {Routes: []Route{{}}, ID: `body.price`},
 		"key gave neither text":                   {Routes: []Route{{}}, Key: `body.customer`},
 	} {
-		in := inletFor(t, settings)
-		s := scopeOfOrder(in)
-		past := in.deadFrom(in.route(s)[0].failure)
+		rc := receiverFor(t, settings)
+		s := scopeOfOrder(rc)
+		past := rc.deadFrom(rc.route(s)[0].failure)
 		if past == nil {
-			past = in.draft(payloadOf(post("", ""), webhooks.KindText), s).Past
+			past = rc.draft(payloadOf(post("", ""), webhooks.KindText), s).Past
 		}
 		if past == nil || !past.Dead || !strings.Contains(past.Reason, want) {
 			t.Errorf("want dead with %q, got %+v", want, past)
@@ -140,9 +145,14 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 }
 
 func TestOnlyWhatExpressionsReadIsDecoded(t *testing.T) {
-	in := inletFor(t, Settings{Routes: []Route{{When: `body.items[1].sku == "y"`}}, Key: `body.customer.name`})
-	want := &scope{Body: map[string]any{"items": sparseArray{1: map[string]any{"sku": "y"}}, "customer": map[string]any{"name": "Ann"}}}
-	if got := scopeOfOrder(in); !reflect.DeepEqual(got, want) {
+	rc := receiverFor(t, Settings{Routes: []Route{{When: `body.items[1].sku == "y"`}}, Key: `body.customer.name`})
+	want := &scope{
+		Body: map[string]any{
+			"items": sparseArray{1: map[string]any{"sku": "y"}}, "customer": map[string]any{"name": "Ann"},
+		},
+	}
+	got := scopeOfOrder(rc)
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("decoded %+v", got)
 	}
 }

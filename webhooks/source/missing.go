@@ -21,16 +21,20 @@ func (t *nilTolerance) Visit(node *ast.Node) {
 	case *ast.MemberNode:
 		if !n.Method {
 			lowerHeaderName(n.Node, n.Property)
-			ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: lookUpName}, Arguments: []ast.Node{n.Node, n.Property}})
+			ast.Patch(node, &ast.CallNode{
+				Callee: &ast.IdentifierNode{Value: lookUpName}, Arguments: []ast.Node{n.Node, n.Property},
+			})
 		}
 	case *ast.UnaryNode:
-		if n = copyOf(node, n); n.Operator == "!" || n.Operator == "not" {
+		n = copyOf(node, n)
+		if n.Operator == "!" || n.Operator == "not" {
 			nilIsFalse(&n.Node)
 		} else {
 			t.passNil(node, &n.Node)
 		}
 	case *ast.BinaryNode:
-		switch n = copyOf(node, n); n.Operator {
+		n = copyOf(node, n)
+		switch n.Operator {
 		case "==", "!=", "??":
 		case "&&", "and", "||", "or":
 			nilIsFalse(&n.Left)
@@ -89,7 +93,8 @@ func (t *nilTolerance) passNil(node *ast.Node, operands ...*ast.Node) {
 		*operand = &ast.IdentifierNode{Value: name}
 		isNil := &ast.BinaryNode{Operator: "==", Left: &ast.IdentifierNode{Value: name}, Right: &ast.NilNode{}}
 		ast.Patch(node, &ast.VariableDeclaratorNode{
-			Name: name, Value: value, Expr: &ast.ConditionalNode{Cond: isNil, Exp1: untyped(&ast.NilNode{}), Exp2: *node},
+			Name: name, Value: value,
+			Expr: &ast.ConditionalNode{Cond: isNil, Exp1: untyped(&ast.NilNode{}), Exp2: *node},
 		})
 	}
 }
@@ -127,7 +132,8 @@ func lookUp(arguments ...any) (any, error) {
 			return container[index], nil
 		}
 	default:
-		if kind := reflect.ValueOf(container).Kind(); (kind == reflect.Slice && isIndex) || (kind == reflect.Map && arguments[1] != nil) {
+		kind := reflect.ValueOf(container).Kind()
+		if (kind == reflect.Slice && isIndex) || (kind == reflect.Map && arguments[1] != nil) {
 			return builtin.Builtins[builtin.Index["get"]].Func(arguments...)
 		}
 	}

@@ -42,8 +42,8 @@ type Reply struct {
 	Text     string
 }
 
-// An inlet is a source made ready to receive.
-type inlet struct {
+// A receiver is a source made ready to receive.
+type receiver struct {
 	Source
 	verifier *provider.Verifier
 	needs    needs
@@ -51,111 +51,114 @@ type inlet struct {
 	whens    []*expression // one for each route
 }
 
-func newInlet(source Source, allowance int) (_ *inlet, err error) {
-	in := &inlet{Source: source, needs: needs{allowance: allowance}, whens: make([]*expression, len(source.Routes))}
+func newReceiver(source Source, allowance int) (_ *receiver, err error) {
+	rc := &receiver{Source: source, needs: needs{allowance: allowance}, whens: make([]*expression, len(source.Routes))}
 	for i, route := range source.Routes {
-		if in.whens[i], err = in.needs.compile(fmt.Sprintf("routes.%d.when", i), route.When, expr.AsBool()); err != nil {
+		rc.whens[i], err = rc.needs.compile(fmt.Sprintf("routes.%d.when", i), route.When, expr.AsBool())
+		if err != nil {
 			return nil, err
 		}
 	}
-	if in.id, err = in.needs.compile("id", source.ID); err != nil {
+	if rc.id, err = rc.needs.compile("id", source.ID); err != nil {
 		return nil, err
 	}
-	if in.key, err = in.needs.compile("key", source.Key); err != nil {
+	if rc.key, err = rc.needs.compile("key", source.Key); err != nil {
 		return nil, err
 	}
 	if source.Verify != nil {
-		in.verifier, err = provider.NewVerifier(*source.Verify)
+		rc.verifier, err = provider.NewVerifier(*source.Verify)
 	}
-	if in.uses("slack") {
-		in.needs.body = in.needs.body.add([]any{"type"}).add([]any{"challenge"})
+	if rc.uses("slack") {
+		rc.needs.body = rc.needs.body.add([]any{"type"}).add([]any{"challenge"})
 	}
-	return in, err
+	return rc, err
 }
 
-func (in *inlet) uses(scheme string) bool { return in.Verify != nil && in.Verify.Scheme == scheme }
+func (rc *receiver) uses(scheme string) bool { return rc.Verify != nil && rc.Verify.Scheme == scheme }
 
 // Receive stores a copy of a request for each route that wants it. It calls readBody to
 // fill in the body only if the URL is a source's. With an error, some copies may be
 // stored; a repeat of the request stores the rest.
-func (s *Service) Receive(ctx context.Context, name, slug string, r *provider.Request, readBody func() error) (reply Reply, err error) {
-	in, found, err := s.inlets.Get(ctx, name)
+func (s *Service) Receive(
+	ctx context.Context, name, slug string, r *provider.Request, readBody func() error,
+) (reply Reply, err error) {
+	rc, found, err := s.receivers.Get(ctx, name)
 	if err != nil {
 		return reply, err
-	} else if !found || subtle.ConstantTimeCompare([]byte(slug), []byte(in.Slug)) != 1 {
+	} else if !found || subtle.ConstantTimeCompare([]byte(slug), []byte(rc.Slug)) != 1 {
 		return reply, &NotFoundError{name}
 	}
 	if err = readBody(); err == nil {
-		reply, err = s.receive(ctx, in, r)
+		reply, err = s.receive(ctx, rc, r)
 	}
 	if err != nil {
 		reply.Outcome = Refused
 	}
 	if reply.Outcome != Answered {
-		s.tally.count(&in.Source, reply.Outcome, r, err)
+		s.counter.count(&rc.Source, reply.Outcome, r, err)
 	}
 	// Slack shows any body to the user who typed a command.
-	reply.Verbatim = reply.Verbatim || in.uses("slack")
+	reply.Verbatim = reply.Verbatim || rc.uses("slack")
 	return reply, err
 }
 
-func (s *Service) receive(ctx context.Context, in *inlet, r *provider.Request) (Reply, error) {
+func (s *Service) receive(ctx context.Context, rc *receiver, r *provider.Request) (Reply, error) {
 	switch {
 	// Providers probe a new URL, and chat programs preview one.
 	case r.Method == http.MethodHead, r.Method == http.MethodGet && r.Query == "" && len(r.Body) == 0:
 		return Reply{Outcome: Answered}, nil
-	case in.uses("slack") && provider.IsSlackCertificateCheck(r):
+	case rc.uses("slack") && provider.IsSlackCertificateCheck(r):
 		return Reply{Outcome: Answered}, nil
-	case r.Method == http.MethodGet && in.uses("meta"):
-		challenge, err := in.Verify.MetaChallenge(r)
+	case r.Method == http.MethodGet && rc.uses("meta"):
+		challenge, err := rc.Verify.MetaChallenge(r)
 		return Reply{Outcome: Answered, Verbatim: true, Text: challenge}, err
-	case in.verifier != nil:
-		if err := in.verifier.Verify(r, time.Now()); err != nil {
+	case rc.verifier != nil:
+		if err := rc.verifier.Verify(r, time.Now()); err != nil {
 			return Reply{}, err
 		}
 	}
 
-	memory, err := s.reserve(in, r)
+	memory, err := s.reserve(rc, r)
 	if err != nil {
 		return Reply{}, err
 	}
 	defer memory.Release()
-	k, scope := in.read(r)
+	k, scope := rc.read(r)
 	body, _ := scope.Body.(map[string]any)
-	if in.uses("slack") && body["type"] == "url_verification" {
+	if rc.uses("slack") && body["type"] == "url_verification" {
 		challenge, _ := body["challenge"].(string)
 		return Reply{Outcome: Answered, Verbatim: true, Text: challenge}, nil
 	}
-	copies := in.route(scope)
+	copies := rc.route(scope)
 	if len(copies) == 0 {
 		return Reply{Outcome: Filtered}, nil
 	}
-	draft := in.draft(payloadOf(r, k), scope)
+	draft := rc.draft(payloadOf(r, k), scope)
 	memory.Release() // the scope is no longer needed, and the store may take long
-	outcome, err := s.store(ctx, in, r, draft, copies)
+	outcome, err := s.store(ctx, rc, r, draft, copies)
 	return Reply{Outcome: outcome}, err
 }
 
 // reserve waits for the most memory that decoding a request can take.
-func (s *Service) reserve(in *inlet, r *provider.Request) (*budget.Reservation, error) {
+func (s *Service) reserve(rc *receiver, r *provider.Request) (*budget.Reservation, error) {
 	const formGrowth = 4 // a form is parsed whole, whatever is read of it
 	switch {
 	case len(r.Body) <= budget.Free:
 		return nil, nil
-	case in.needs.body == nil:
+	case rc.needs.body == nil:
 		return s.expressions.Reserve(formGrowth * len(r.Body))
 	}
 	return s.expressions.Reserve(maxGrowth * len(r.Body))
 }
 
 // read decodes as much of a request as the expressions need.
-func (in *inlet) read(r *provider.Request) (k webhooks.Kind, s *scope) {
+func (rc *receiver) read(r *provider.Request) (k webhooks.Kind, s *scope) {
 	s = &scope{}
-	k, s.Body, s.bodyErr = readBody(r.Header("content-type"), r.Body, in.needs.body, in.needs.allowance)
-	if in.needs.headers {
+	k, s.Body, s.bodyErr = readBody(r.Header("content-type"), r.Body, rc.needs.body, rc.needs.allowance)
+	if rc.needs.headers {
 		s.Headers = webhooks.JoinHeaders(r.AllHeaders)
 	}
-	if in.needs.query {
+	if rc.needs.query {
 		s.Query, _ = webhooks.ParseQuery(r.Query) // a field that cannot be read is missing
 	}
 	return k, s
@@ -168,9 +171,9 @@ type destination struct {
 }
 
 // route names each queue once, however many routes lead to it.
-func (in *inlet) route(s *scope) (all []destination) {
-	for i, route := range in.Routes {
-		holds, err := in.whens[i].holds(s)
+func (rc *receiver) route(s *scope) (all []destination) {
+	for i, route := range rc.Routes {
+		holds, err := rc.whens[i].holds(s)
 		earlier := slices.IndexFunc(all, func(d destination) bool { return d.queue == route.Queue })
 		switch {
 		case earlier >= 0 && holds:
@@ -182,23 +185,26 @@ func (in *inlet) route(s *scope) (all []destination) {
 	return all
 }
 
-func (in *inlet) draft(payload queue.Payload, s *scope) queue.Draft {
-	id, idErr := in.id.text(s)
-	key, keyErr := in.key.text(s)
-	draft := queue.Draft{Payload: payload, Key: fit(key), Skip: true, Past: in.deadFrom(cmp.Or(idErr, keyErr))}
+func (rc *receiver) draft(payload queue.Payload, s *scope) queue.Draft {
+	id, idErr := rc.id.text(s)
+	key, keyErr := rc.key.text(s)
+	draft := queue.Draft{Payload: payload, Key: fit(key), Skip: true, Past: rc.deadFrom(cmp.Or(idErr, keyErr))}
 	if id != "" {
 		// Two providers may both count from 1.
-		draft.ID, draft.DedupeMs = fit(in.Name+":"+id), dedupeWindow.Milliseconds()
+		draft.ID, draft.DedupeMs = fit(rc.Name+":"+id), dedupeWindow.Milliseconds()
 	}
 	return draft
 }
 
-func (in *inlet) deadFrom(failure error) *queue.Past {
+func (rc *receiver) deadFrom(failure error) *queue.Past {
 	if failure == nil {
 		return nil
 	}
-	reason := fmt.Sprintf("Source '%s': %v.", in.Name, failure)
-	return &queue.Past{Dead: true, Reason: reason, Attempts: []queue.Attempt{{At: time.Now().UnixMilli(), Verdict: "dead", Response: reason}}}
+	reason := fmt.Sprintf("Source '%s': %v.", rc.Name, failure)
+	return &queue.Past{
+		Dead: true, Reason: reason,
+		Attempts: []queue.Attempt{{At: time.Now().UnixMilli(), Verdict: "dead", Response: reason}},
+	}
 }
 
 // fit replaces text that cannot be an id or a key with its digest.

@@ -12,10 +12,13 @@ import (
 
 // providerHeaders yields the headers that are worth passing on and safe to store.
 func providerHeaders(r *provider.Request) iter.Seq2[string, string] {
-	hopOnly := strings.FieldsFunc(strings.ToLower(r.Header("connection")), func(r rune) bool { return r == ',' || r == ' ' })
+	hopOnly := strings.FieldsFunc(strings.ToLower(r.Header("connection")), func(r rune) bool {
+		return r == ',' || r == ' '
+	})
 	return func(yield func(string, string) bool) {
 		for _, h := range r.Headers {
-			if !describesHop(h.Name) && !isCredential(h.Name) && !slices.Contains(hopOnly, h.Name) && !yield(h.Name, h.Value) {
+			dropped := describesHop(h.Name) || isCredential(h.Name) || slices.Contains(hopOnly, h.Name)
+			if !dropped && !yield(h.Name, h.Value) {
 				return
 			}
 		}
@@ -28,20 +31,24 @@ func describesHop(name string) bool {
 	switch name {
 	case "host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect",
 		"content-length", "content-encoding", "accept-encoding",
-		"forwarded", "via", "cdn-loop", "x-real-ip", "true-client-ip", "x-original-url", "x-rewrite-url", "x-http-method-override":
+		"forwarded", "via", "cdn-loop", "x-real-ip", "true-client-ip", "x-original-url", "x-rewrite-url",
+		"x-http-method-override":
 		return true
 	}
-	return slices.ContainsFunc([]string{"proxy-", "x-forwarded-", "cf-", "sluice-"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.ContainsFunc([]string{"proxy-", "x-forwarded-", "cf-", "sluice-"}, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
 }
 
 // credentialEndings are how the names of headers and fields that hold a credential end.
 var credentialEndings = []string{
-	"authorization", "auth", "cookie", "token", "secret", "password", "apikey", "api-key", "api_key", "auth-key", "access-key", "secret-key",
+	"authorization", "auth", "cookie", "token", "secret", "password", "apikey", "api-key", "api_key", "auth-key",
+	"access-key", "secret-key",
 }
 
 func isCredential(name string) bool {
-	return slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(name, ending) }) &&
-		!strings.HasSuffix(name, "idempotency-token")
+	endsIn := func(ending string) bool { return strings.HasSuffix(name, ending) }
+	return slices.ContainsFunc(credentialEndings, endsIn) && !strings.HasSuffix(name, "idempotency-token")
 }
 
 // payloadOf lays a request out for the store, in the form [queue.Request]. The body comes

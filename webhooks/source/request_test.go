@@ -17,9 +17,13 @@ func TestAnyRequestIsKeptExactlyAndRendersAsJSON(t *testing.T) {
 	must(0, flag.Set("rapid.seed", "1"))
 	must(0, flag.Set("rapid.checks", "2000"))
 	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{
-		"{", "}", "[", "]", `"a"`, ":", ",", "1", `"\ud83d"`, "\n", "\n\n", " ", "\u00a0", webhooks.ByteOrderMark, "\xff", "\x00", "a=", "&", "%", "%ff", "--B--",
+		"{", "}", "[", "]", `"a"`, ":", ",", "1", `"\ud83d"`, "\n", "\n\n", " ", "\u00a0", webhooks.ByteOrderMark,
+		"\xff", "\x00", "a=", "&", "%", "%ff", "--B--",
 	}), 0, 6)
-	types := rapid.SampledFrom([]string{"", "application/json", "text/plain", "application/x-www-form-urlencoded", "multipart/form-data; boundary=B", "image/png"})
+	types := rapid.SampledFrom([]string{
+		"", "application/json", "text/plain", "application/x-www-form-urlencoded", "multipart/form-data; boundary=B",
+		"image/png",
+	})
 	selections := rapid.SampledFrom([]*selection{nil, (*selection)(nil).add(nil), (*selection)(nil).add([]any{"a", 0})})
 
 	rapid.Check(t, func(t *rapid.T) {
@@ -33,7 +37,8 @@ func TestAnyRequestIsKeptExactlyAndRendersAsJSON(t *testing.T) {
 func FuzzAnyRequestIsKeptExactlyAndRendersAsJSON(f *testing.F) {
 	f.Add("application/json", "a=1&a=2", "\uFEFF{\"id\":1.10}")
 	f.Add("application/x-www-form-urlencoded", "%zz", "a=%ff&b[c]=2")
-	f.Add("multipart/form-data; boundary=b", "", "--b\r\nContent-Disposition: form-data; name=f; filename=x\r\n\r\n\xff\r\n--b--\r\n")
+	f.Add("multipart/form-data; boundary=b", "",
+		"--b\r\nContent-Disposition: form-data; name=f; filename=x\r\n\r\n\xff\r\n--b--\r\n")
 	f.Add("text/xml\n\n", "\n\n", "<a>\n\n</a>")
 	f.Fuzz(func(t *testing.T, contentType, query, body string) {
 		r := post(contentType, body)
@@ -49,10 +54,12 @@ func wantKeptAndRendered(t rapid.TB, r *provider.Request, wanted *selection) {
 	payload := payloadOf(r, k)
 
 	oneLine := strings.NewReplacer("\n", " ").Replace // HTTP has no line break in a query or a header
-	if s := webhooks.ReadStored(payload); s.Body != string(r.Body) || s.Query != oneLine(r.Query) || s.ContentType() != oneLine(contentType) {
+	s := webhooks.ReadStored(payload)
+	if s.Body != string(r.Body) || s.Query != oneLine(r.Query) || s.ContentType() != oneLine(contentType) {
 		t.Fatalf("stored as %+v", s)
 	}
-	if content := append(webhooks.AppendContent([]byte(`{"a":1`), payload), '}'); !json.Valid(content) || !utf8.Valid(content) {
+	content := append(webhooks.AppendContent([]byte(`{"a":1`), payload), '}')
+	if !json.Valid(content) || !utf8.Valid(content) {
 		t.Fatalf("rendered as %q", content)
 	}
 }

@@ -44,7 +44,8 @@ func sampleOf(source *Source, r *provider.Request, at int64, reason string) []Sa
 	}
 	for name, value := range providerHeaders(r) {
 		// With the body, a signature could be replayed.
-		if strings.Contains(name, "signature") || strings.Contains(name, "hmac") || (source.Verify != nil && name == source.Verify.Header) {
+		if strings.Contains(name, "signature") || strings.Contains(name, "hmac") ||
+			(source.Verify != nil && name == source.Verify.Header) {
 			value = hidden
 		}
 		if len(sample.Headers) < maxSampleHeaders {

@@ -141,7 +141,8 @@ func (s *selection) readArray(d *decoder) (any, error) {
 		if !s.whole {
 			inner = s.elements[i]
 		}
-		switch value, err := inner.read(d); {
+		value, err := inner.read(d)
+		switch {
 		case err != nil:
 			return nil, err
 		case s.whole:

@@ -70,8 +70,8 @@ type Service struct {
 	broker      *queue.Broker
 	expressions *budget.Share
 	shelf       *queue.Shelf
-	inlets      *queue.Cache[*inlet]
-	tally       *tally
+	receivers   *queue.Cache[*receiver]
+	counter     *counter
 	unfinished  *unfinished
 }
 
@@ -81,13 +81,13 @@ func NewService(broker *queue.Broker, expressions *budget.Share) *Service {
 		broker: broker, expressions: expressions, shelf: broker.Shelf("sources"),
 		unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")},
 	}
-	s.tally = &tally{shelf: broker.Shelf("source-activity"), flush: s.Flush}
-	s.inlets = queue.NewCache(s.shelf, func(document string) (*inlet, error) {
+	s.counter = &counter{shelf: broker.Shelf("source-activity"), flush: s.Flush}
+	s.receivers = queue.NewCache(s.shelf, func(document string) (*receiver, error) {
 		source, err := decodeSource(document)
 		if err != nil {
 			return nil, err
 		}
-		return newInlet(source, expressions.Size())
+		return newReceiver(source, expressions.Size())
 	})
 	return s
 }
@@ -101,12 +101,17 @@ func decodeSource(document string) (source Source, err error) {
 
 // Save creates a source or replaces its settings, and declares its queues. A source
 // keeps its URL, and under the same scheme the secrets that settings leave out.
-func (s *Service) Save(ctx context.Context, name string, settings Settings, origin string) (source Source, created bool, err error) {
+func (s *Service) Save(
+	ctx context.Context, name string, settings Settings, origin string,
+) (source Source, created bool, err error) {
 	err = update(ctx, s.shelf, name, func(document string) (any, error) {
 		var old Source
 		var err error
-		if created = document == ""; created {
-			old = Source{Name: name, Slug: strings.ToLower(rand.Text()), Origin: origin, CreatedAt: time.Now().UnixMilli()}
+		created = document == ""
+		if created {
+			old = Source{
+				Name: name, Slug: strings.ToLower(rand.Text()), Origin: origin, CreatedAt: time.Now().UnixMilli(),
+			}
 		} else if old, err = decodeSource(document); err != nil {
 			return nil, err
 		}
@@ -135,7 +140,8 @@ var (
 func (s *Service) prepare(ctx context.Context, source *Source) error {
 	switch {
 	case !sourceName.MatchString(source.Name):
-		return queue.Invalid("name", `A source's name is up to 100 letters, digits, "-", "_" and ".", and starts with a letter or digit.`)
+		return queue.Invalid("name",
+			`A source's name is up to 100 letters, digits, "-", "_" and ".", and starts with a letter or digit.`)
 	case !sourceSlug.MatchString(source.Slug):
 		return queue.Invalid("slug", "Expected the last part of the source's URL, as it was exported.")
 	case len(source.Routes) == 0 || len(source.Routes) > maxRoutes:
@@ -151,7 +157,7 @@ func (s *Service) prepare(ctx context.Context, source *Source) error {
 			return err
 		}
 	}
-	if _, err := newInlet(*source, s.expressions.Size()); err != nil {
+	if _, err := newReceiver(*source, s.expressions.Size()); err != nil {
 		return err
 	}
 	for _, route := range source.Routes {
@@ -189,7 +195,7 @@ func (s *Service) List(ctx context.Context) ([]Source, error) {
 func (s *Service) Delete(ctx context.Context, name string) error {
 	old, err := s.shelf.Delete(ctx, name)
 	if err == nil {
-		_, err = s.tally.shelf.Delete(ctx, name)
+		_, err = s.counter.shelf.Delete(ctx, name)
 	}
 	if err == nil && old == "" {
 		return &NotFoundError{name}
@@ -213,7 +219,8 @@ func update(ctx context.Context, shelf *queue.Shelf, name string, change func(do
 		if err != nil {
 			return err
 		}
-		if stored, err := shelf.Swap(ctx, name, old, string(document)); stored || err != nil {
+		stored, err := shelf.Swap(ctx, name, old, string(document))
+		if stored || err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,8 @@ func must[T any](value T, err error) T {
 
 func saveShop(t *testing.T, s *Service, verify *provider.Verify) Source {
 	t.Helper()
-	source, _, err := s.Save(t.Context(), "shop", Settings{Routes: []Route{{Queue: "orders"}}, Verify: verify}, "https://sluice.example.com")
+	source, _, err := s.Save(t.Context(), "shop", Settings{Routes: []Route{{Queue: "orders"}}, Verify: verify},
+		"https://sluice.example.com")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,8 @@ func saveShop(t *testing.T, s *Service, verify *provider.Verify) Source {
 
 func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		from, to := NewService(storetest.Embedded(t).Broker(t, queue.Config{}), budget.NewShare(1<<20)), NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
+		from, to := NewService(storetest.Embedded(t).Broker(t, queue.Config{}), budget.NewShare(1<<20)),
+			NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
 		saved := saveShop(t, from, &provider.Verify{Scheme: "meta", Secret: "secret", Token: "token"})
 
 		var exported Source
@@ -46,10 +48,12 @@ func TestAnExportedSourceIsRestoredWhole(t *testing.T) {
 		if err := to.Restore(t.Context(), exported); err != nil {
 			t.Fatal(err)
 		}
-		if restored := must(to.Get(t.Context(), "shop")); !reflect.DeepEqual(restored, saved) || restored.Verify.Secret != "secret" {
+		restored := must(to.Get(t.Context(), "shop"))
+		if !reflect.DeepEqual(restored, saved) || restored.Verify.Secret != "secret" {
 			t.Errorf("restored %+v", restored)
 		}
-		if exported.Slug = ""; to.Restore(t.Context(), exported) == nil {
+		exported.Slug = ""
+		if to.Restore(t.Context(), exported) == nil {
 			t.Error("a source with a guessable URL was restored")
 		}
 	})
@@ -64,13 +68,14 @@ func TestGatewaysThatFlushEqualCountsTogetherLoseNone(t *testing.T) {
 		s := NewService(store.Broker(t, queue.Config{}), budget.NewShare(1<<20))
 		gateways.Go(func() {
 			for range 25 {
-				s.tally.count(&source, Accepted, nil, nil)
+				s.counter.count(&source, Accepted, nil, nil)
 				s.Flush(t.Context())
 			}
 		})
 	}
 	gateways.Wait()
-	if got := must(first.Activity(t.Context(), source)).Counts; got != (Counts{Accepted: 100}) {
+	got := must(first.Activity(t.Context(), source)).Counts
+	if got != (Counts{Accepted: 100}) {
 		t.Errorf("counted %+v", got)
 	}
 }
@@ -83,7 +88,8 @@ func TestAnUnfinishedRequestIsForgottenAfterADay(t *testing.T) {
 	}{{23 * time.Hour, "id"}, {25 * time.Hour, ""}} {
 		must(0, u.keep(t.Context(), "request", "id"))
 		must(0, u.sweep(t.Context(), time.Now().Add(c.after)))
-		if id := must(u.take(t.Context(), "request")); id != c.id {
+		id := must(u.take(t.Context(), "request"))
+		if id != c.id {
 			t.Errorf("after %s the id is %q", c.after, id)
 		}
 	}
@@ -99,7 +105,8 @@ func TestASampleHidesCredentialsInEachKindOfBody(t *testing.T) {
 		`<wsse:Password>s3cr3t</wsse:Password><kept/>`,
 	} {
 		samples := []Sample{{Body: body}}
-		if hideCredentials(samples); strings.Contains(samples[0].Body, "s3cr3t") || !strings.Contains(samples[0].Body, "kept") {
+		hideCredentials(samples)
+		if strings.Contains(samples[0].Body, "s3cr3t") || !strings.Contains(samples[0].Body, "kept") {
 			t.Errorf("kept %q", samples[0].Body)
 		}
 	}

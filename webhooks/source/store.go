@@ -16,18 +16,20 @@ type PartialError struct{ Cause error }
 func (e *PartialError) Error() string { return e.Cause.Error() }
 func (e *PartialError) Unwrap() error { return e.Cause }
 
-func (s *Service) store(ctx context.Context, in *inlet, r *provider.Request, draft queue.Draft, all []destination) (Outcome, error) {
+func (s *Service) store(
+	ctx context.Context, rc *receiver, r *provider.Request, draft queue.Draft, all []destination,
+) (Outcome, error) {
 	if draft.ID != "" || len(all) == 1 {
-		return s.publish(ctx, in, draft, all)
+		return s.publish(ctx, rc, draft, all)
 	}
 	// With no id from the provider, only the content shows that a request is a retry.
-	fingerprint := fingerprintOf(in.Name, r)
+	fingerprint := fingerprintOf(rc.Name, r)
 	id, err := s.unfinished.take(ctx, fingerprint)
 	if err != nil {
 		return Refused, err
 	}
 	draft.ID, draft.DedupeMs = cmp.Or(id, queue.NewID()), dedupeWindow.Milliseconds()
-	outcome, err := s.publish(ctx, in, draft, all)
+	outcome, err := s.publish(ctx, rc, draft, all)
 	// An id that was taken means that an earlier try has stored copies.
 	_, partial := errors.AsType[*PartialError](err)
 	if err != nil && (partial || id != "") {
@@ -38,11 +40,13 @@ func (s *Service) store(ctx context.Context, in *inlet, r *provider.Request, dra
 
 // publish stores the copies at once, so that they share a round trip. The outcome is
 // Accepted if any was new, even with an error.
-func (s *Service) publish(ctx context.Context, in *inlet, draft queue.Draft, all []destination) (outcome Outcome, err error) {
+func (s *Service) publish(
+	ctx context.Context, rc *receiver, draft queue.Draft, all []destination,
+) (outcome Outcome, err error) {
 	results := make([]queue.Result, len(all))
 	publishOne := func(i int) {
 		draft := draft
-		draft.Past = cmp.Or(in.deadFrom(all[i].failure), draft.Past)
+		draft.Past = cmp.Or(rc.deadFrom(all[i].failure), draft.Past)
 		results[i].Receipt, results[i].Err = s.broker.Publish(ctx, all[i].queue, draft)
 	}
 	var others sync.WaitGroup
