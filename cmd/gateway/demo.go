@@ -29,7 +29,7 @@ const (
 type demoCommand struct {
 	Port uint16 `default:"0" help:"Port to listen on; 0 picks a free one."`
 	Once bool   `help:"Exit after the burst. This is the default when the output is not a terminal." xor:"after"`
-	Stay bool   `help:"After the burst, keep serving a busy example for the UI. This is the default on a terminal." xor:"after"`
+	Stay bool   `help:"After the burst, serve a busy example for the UI. The default on a terminal." xor:"after"`
 }
 
 func (c *demoCommand) Run(ctx context.Context) error {
@@ -82,7 +82,8 @@ func serveExample(ctx context.Context, g *gateway) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nNow serving a busy example at %s/ui with the token %s. Ctrl-C stops it and deletes its data.\n", g.url, g.token)
+	fmt.Printf("\nNow serving a busy example at %s/ui with the token %s. Ctrl-C stops it and deletes its data.\n",
+		g.url, g.token)
 	if cli.IsTerminal(os.Stdout) {
 		g.printSignInLink(ctx)
 	}
@@ -125,7 +126,9 @@ func showBurst(ctx context.Context, g *gateway) error {
 	target.URL, target.Concurrency = server.URL, demoCap
 	drafts := make([]queue.Draft, demoBurst)
 	for i := range drafts {
-		drafts[i] = queue.Draft{ID: fmt.Sprint("order-", i+1), Payload: queue.Payload{Bytes: fmt.Sprintf(`{"total":%d}`, 12+i*7%90)}}
+		drafts[i] = queue.Draft{
+			ID: fmt.Sprint("order-", i+1), Payload: queue.Payload{Bytes: fmt.Sprintf(`{"total":%d}`, 12+i*7%90)},
+		}
 	}
 	_, _, err := g.Broker.Configure(ctx, demoQueue, func(s *queue.Settings) error {
 		s.Retry.BaseMs = 500
@@ -152,7 +155,8 @@ func showBurst(ctx context.Context, g *gateway) error {
 		if s.Ready+s.Delayed+s.Unacked == 0 {
 			receiver.mu.Lock()
 			defer receiver.mu.Unlock()
-			fmt.Printf("\n%d of %d delivered, %d dead. The receiver never ran more than %d at once (cap %d); %d runs failed and were retried.\n",
+			fmt.Printf("\n%d of %d delivered, %d dead. The receiver never ran more than %d at once (cap %d); "+
+				"%d runs failed and were retried.\n",
 				s.Acked, demoBurst, s.Dead, receiver.peak, demoCap, receiver.failed)
 			return nil
 		}

@@ -33,7 +33,9 @@ var exampleQueues = []struct {
 }{
 	{demoQueue, "", "", 0, func(*queue.Settings) {}}, // it has its target from the burst
 	{"crm-sync", "n8n", "/webhook-test/crm-sync", 2, func(*queue.Settings) {}},
-	{"invoices", "render-pdf", "/webhook/invoices", 2, func(s *queue.Settings) { s.Retry.MaxAttempts, s.Retry.BaseMs = 3, 500 }},
+	{"invoices", "render-pdf", "/webhook/invoices", 2, func(s *queue.Settings) {
+		s.Retry.MaxAttempts, s.Retry.BaseMs = 3, 500
+	}},
 	{"emails", "mailer", "/webhook/emails", 8, func(s *queue.Settings) { s.Rate = &queue.Rate{Limit: 4, PerMs: 1000} }},
 	{"payments", "ledger", "/webhook/payments", 1, func(*queue.Settings) {}},
 	{"reports", "build-report", "/webhook/reports", 1, func(*queue.Settings) {}},
@@ -83,19 +85,23 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 	}
 
 	source, _, err := g.Sources().Save(ctx, "checkout", source.Settings{
-		Routes: []source.Route{{Queue: "payments", When: `body.type == "payment.succeeded"`}}, ID: "body.id", Key: "body.customer",
+		Routes: []source.Route{{Queue: "payments", When: `body.type == "payment.succeeded"`}}, ID: "body.id",
+		Key: "body.customer",
 	}, g.url)
 	if err != nil {
 		return nil, err
 	}
 	e.source = source.URL("")
-	_, _, err = g.Broker.SaveSchedule(ctx, "reports", queue.Schedule{Name: "sales", Timing: queue.Timing{Every: "PT30S"}, Data: `{"report":"sales"}`})
+	_, _, err = g.Broker.SaveSchedule(ctx, "reports", queue.Schedule{
+		Name: "sales", Timing: queue.Timing{Every: "PT30S"}, Data: `{"report":"sales"}`,
+	})
 
 	// The trouble is there from the start, and does not wait for chance.
 	for n := range 3 {
 		customer := fmt.Sprint("c-", 7+n)
 		err = cmp.Or(err,
-			e.publish(ctx, "invoices", fmt.Sprint("invoice-", 1001+n), `{"customer":%q,"total":%d}`, customer, 120+35*n),
+			e.publish(ctx, "invoices", fmt.Sprint("invoice-", 1001+n), `{"customer":%q,"total":%d}`,
+				customer, 120+35*n),
 			e.publish(ctx, "crm-sync", fmt.Sprint("contact-", 1001+n), `{"customer":%q,"stage":"won"}`, customer))
 		e.pay(ctx, 1000+n, customer)
 	}
@@ -103,7 +109,9 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 }
 
 func (e *example) publish(ctx context.Context, queueName, id, format string, args ...any) error {
-	_, err := e.Broker.Publish(ctx, queueName, queue.Draft{ID: id, Payload: queue.Payload{Bytes: fmt.Sprintf(format, args...)}})
+	_, err := e.Broker.Publish(ctx, queueName, queue.Draft{
+		ID: id, Payload: queue.Payload{Bytes: fmt.Sprintf(format, args...)},
+	})
 	return err
 }
 
@@ -115,12 +123,15 @@ func (e *example) run(ctx context.Context) {
 	ticks := time.Tick(step)
 	for n := 2000; ctx.Err() == nil; n++ {
 		<-ticks
-		tide, customer := 1+math.Sin(float64(n)/250)*0.6, fmt.Sprint("c-", rand.N(40))
-		if chance(5 * tide) {
-			_ = e.publish(ctx, demoQueue, fmt.Sprint("order-", n), `{"customer":%q,"total":%d}`, customer, 10+rand.N(200))
+		load := 1 + math.Sin(float64(n)/250)*0.6
+		customer := fmt.Sprint("c-", rand.N(40))
+		if chance(5 * load) {
+			_ = e.publish(ctx, demoQueue, fmt.Sprint("order-", n), `{"customer":%q,"total":%d}`,
+				customer, 10+rand.N(200))
 		}
-		if chance(1.5 * tide) {
-			_ = e.publish(ctx, "invoices", fmt.Sprint("invoice-", n), `{"customer":%q,"total":%d,"currency":"EUR"}`, customer, 10+rand.N(200))
+		if chance(1.5 * load) {
+			_ = e.publish(ctx, "invoices", fmt.Sprint("invoice-", n), `{"customer":%q,"total":%d,"currency":"EUR"}`,
+				customer, 10+rand.N(200))
 		}
 		if chance(0.4) {
 			_ = e.publish(ctx, "crm-sync", fmt.Sprint("contact-", n), `{"customer":%q,"stage":"won"}`, customer)

@@ -10,7 +10,7 @@ import (
 	"sluice/web/ui"
 )
 
-// greet offers a person at a terminal the way in, unless they asked for quiet.
+// greet gives a person at a terminal a sign-in link, unless they asked for quiet.
 func (g *gateway) greet(ctx context.Context) {
 	if cli.IsTerminal(os.Stdout) && g.Logger.Enabled(ctx, slog.LevelInfo) {
 		g.printSignInLink(ctx)
@@ -24,5 +24,6 @@ func (g *gateway) printSignInLink(ctx context.Context) {
 		g.Logger.Warn("there is no sign-in link; sign in at /ui with the API token", "error", err)
 		return
 	}
-	fmt.Printf("\nOpen the UI with this link, which works once, within %.0f minutes:\n\n    %s\n\n", ui.LinkLifetime.Minutes(), link)
+	fmt.Printf("\nOpen the UI with this link, which works once, within %.0f minutes:\n\n    %s\n\n",
+		ui.LinkLifetime.Minutes(), link)
 }

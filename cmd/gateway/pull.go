@@ -10,12 +10,15 @@ import (
 
 // pullFlags are the settings for consumers that pull. The first four are TheMQ's.
 type pullFlags struct {
-	DefaultVisibilityTimeoutMs int64  `env:"DEFAULT_VISIBILITY_TIMEOUT_MS" default:"30000" help:"The visibility timeout that new queues start with."`
-	DefaultPrefetch            int    `env:"DEFAULT_PREFETCH" default:"100" help:"How many leases a consumer may hold, unless it says."`
-	MaxConsumeCount            int    `env:"MAX_CONSUME_COUNT" default:"100" help:"Most messages from one consume."`
-	RateLimitMaxPerMinute      uint32 `env:"RATE_LIMIT_MAX_PER_MINUTE" placeholder:"N" help:"Most API requests a minute from one address. By default there is no limit."`
-	MaxConsumers               int    `env:"MAX_CONSUMERS" default:"5000" help:"Most WebSockets and long polls open at once."`
-	SocketPingMs               int64  `env:"SOCKET_PING_MS" default:"30000" help:"How often a WebSocket is pinged. One that is silent for twice as long is dropped."`
+	DefaultVisibilityTimeoutMs int64 `env:"DEFAULT_VISIBILITY_TIMEOUT_MS" default:"30000" help:"For new queues."`
+
+	DefaultPrefetch int `env:"DEFAULT_PREFETCH" default:"100" help:"Most leases that a consumer holds, unless it says."`
+	MaxConsumeCount int `env:"MAX_CONSUME_COUNT" default:"100" help:"Most messages from one consume."`
+
+	RateLimitMaxPerMinute uint32 `env:"RATE_LIMIT_MAX_PER_MINUTE" placeholder:"N" help:"Most calls from one address."`
+
+	MaxConsumers int   `env:"MAX_CONSUMERS" default:"5000" help:"Most WebSockets and long polls open at once."`
+	SocketPingMs int64 `env:"SOCKET_PING_MS" default:"30000" help:"How often a WebSocket is pinged."`
 }
 
 func (f *pullFlags) config() (api.PullConfig, error) {

@@ -11,8 +11,8 @@ import (
 )
 
 type rsmqFlags struct {
-	RSMQListen    string `name:"rsmq-listen" env:"RSMQ_LISTEN" placeholder:"HOST:PORT" help:"Also serve rest-rsmq's routes at this address. A port alone is on 127.0.0.1."`
-	RSMQAnonymous bool   `name:"rsmq-anonymous" env:"RSMQ_ANONYMOUS" help:"Ask for no token on those routes, as rest-rsmq does."`
+	RSMQListen    string `env:"RSMQ_LISTEN" placeholder:"HOST:PORT" help:"Also serve rest-rsmq's routes here."`
+	RSMQAnonymous bool   `env:"RSMQ_ANONYMOUS" help:"Ask for no token on those routes, as rest-rsmq does."`
 }
 
 func (f *rsmqFlags) rsmqListener() (net.Listener, error) {
@@ -30,7 +30,8 @@ func (f *rsmqFlags) rsmqListener() (net.Listener, error) {
 func (f *rsmqFlags) rsmqApp(g *gateway) *fiber.App {
 	g.Logger.Info("serving rest-rsmq's routes", "url", "http://"+g.addresses()[1].String())
 	if f.RSMQAnonymous {
-		g.Logger.Warn("RSMQ_ANONYMOUS is set: anyone who can connect to RSMQ_LISTEN can send, receive and delete queues")
+		g.Logger.Warn(
+			"RSMQ_ANONYMOUS is set: anyone who can connect to RSMQ_LISTEN can send, receive and delete queues")
 	}
 	server := &rsmq.Server{API: g.API, Anonymous: f.RSMQAnonymous}
 	return server.App()

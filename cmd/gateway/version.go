@@ -17,5 +17,6 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		recorded = cmp.Or(info.Main.Version, recorded)
 	}
-	return fmt.Sprintf("sluice %s, store format %s, %s %s/%s", cmp.Or(build, recorded), queue.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("sluice %s, store format %s, %s %s/%s",
+		cmp.Or(build, recorded), queue.Format, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -64,7 +64,8 @@ func (b *consumeBody) pull(defaults PullConfig) (queue.Pull, error) {
 	}
 	return pull, cmp.Or(err,
 		queue.CheckRange("count", count, 1, queue.MaxBatch),
-		queue.CheckRange("visibilityTimeoutMs", valueOr(b.VisibilityMs, minVisibilityMs), minVisibilityMs, maxVisibilityMs),
+		queue.CheckRange("visibilityTimeoutMs", valueOr(b.VisibilityMs, minVisibilityMs), minVisibilityMs,
+			maxVisibilityMs),
 		queue.CheckRange("waitMs", b.WaitMs.Value, 0, maxLongPollMs),
 	)
 }

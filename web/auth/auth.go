@@ -79,7 +79,8 @@ func New(ctx context.Context, broker *queue.Broker, cfg Config) (*Authenticator,
 	keys := broker.Shelf("keys")
 	return &Authenticator{
 		token: sha256.Sum256([]byte(cfg.Token)), disabled: cfg.Disabled,
-		signingKey: signingKey, keys: keys, callers: queue.NewCache(keys, callerOf), restored: newRestoredTokens(broker),
+		signingKey: signingKey, keys: keys, callers: queue.NewCache(keys, callerOf),
+		restored: newRestoredTokens(broker),
 	}, err
 }
 

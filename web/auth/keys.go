@@ -93,7 +93,8 @@ func (a *Authenticator) tokenOf(id string) (string, error) {
 }
 
 var keyParser = jwt.NewParser(
-	jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer(keyIssuer), jwt.WithAudience(keyAudience), jwt.WithStrictDecoding())
+	jwt.WithValidMethods([]string{"HS256"}), jwt.WithIssuer(keyIssuer), jwt.WithAudience(keyAudience),
+	jwt.WithStrictDecoding())
 
 func (a *Authenticator) keyID(token string) (string, bool) {
 	var claims jwt.RegisteredClaims
@@ -112,7 +113,9 @@ func (a *Authenticator) Keys(ctx context.Context) ([]Key, error) {
 		}
 		keys = append(keys, key)
 	}
-	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(keys, func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.CreatedAt, b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
 	return keys, err
 }
 

@@ -52,8 +52,10 @@ type Message struct {
 // MessageOf gives a stored message as a backup holds it.
 func MessageOf(m *queue.Message) *Message {
 	exported := &Message{
-		ID: m.ID, Key: m.Key, State: m.State, AvailableAt: m.AvailableAt, CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt,
-		Order: m.Order, Place: m.Place, DeliveryCount: m.Deliveries, Spent: m.Spent, Attempts: m.Attempts(), WebhookID: m.WebhookID(), Retry: m.Retry,
+		ID: m.ID, Key: m.Key, State: m.State, Order: m.Order, Place: m.Place,
+		AvailableAt: m.AvailableAt, CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt,
+		DeliveryCount: m.Deliveries, Spent: m.Spent, Attempts: m.Attempts(),
+		WebhookID: m.WebhookID(), Retry: m.Retry,
 	}
 	switch m.State {
 	case queue.Unacked: // its lease does not travel, so it runs again before the others
@@ -91,7 +93,8 @@ func (m *Message) Append(b []byte) ([]byte, error) {
 
 // Draft gives the message as the broker takes it.
 func (m *Message) Draft() (queue.Draft, error) {
-	payload, state := queue.Payload{Form: m.Form, Bytes: cmp.Or(string(m.Data), string(m.Bytes))}, cmp.Or(m.State, queue.Ready)
+	payload := queue.Payload{Form: m.Form, Bytes: cmp.Or(string(m.Data), string(m.Bytes))}
+	state := cmp.Or(m.State, queue.Ready)
 	err := cmp.Or(
 		queue.CheckID(m.ID),
 		queue.CheckChoice("state", &state, queue.Ready, queue.Delayed, queue.Dead),
@@ -112,10 +115,12 @@ func (m *Message) Draft() (queue.Draft, error) {
 	case (m.Data == "") == (m.Bytes == nil), m.Data != "" && m.Form != queue.JSON:
 		err = cmp.Or(err, queue.Invalid("data", "Give either data, or bytes with their form."))
 	case m.Data == "" && !isWellFormed(payload):
-		err = cmp.Or(err, queue.Invalid("bytes", "These are not JSON, nor a payload of the form %q as it was exported.", m.Form))
+		err = cmp.Or(err,
+			queue.Invalid("bytes", "These are not JSON, nor a payload of the form %q as it was exported.", m.Form))
 	}
 	return queue.Draft{
-		ID: m.ID, Key: m.Key, Payload: payload, DelayMs: new(int64), RunAt: m.AvailableAt, Skip: true, Retry: m.Retry, DedupeMs: m.DedupeMs,
+		ID: m.ID, Key: m.Key, Payload: payload, DelayMs: new(int64), RunAt: m.AvailableAt, Skip: true, Retry: m.Retry,
+		DedupeMs: m.DedupeMs,
 		Past: &queue.Past{
 			CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt, Deliveries: m.DeliveryCount, Spent: m.Spent,
 			Attempts: m.Attempts, WebhookID: m.WebhookID, Place: m.Place, Order: m.Order,
@@ -130,7 +135,8 @@ func isWellFormed(p queue.Payload) bool {
 	case queue.JSON:
 		return utf8.ValidString(p.Bytes) && jsontext.Value(p.Bytes).IsValid(queue.Lenient)
 	case queue.Request:
-		return strings.Contains(p.Bytes, "\n\n") && isWellFormed(queue.Payload{Bytes: string(webhooks.AppendData(nil, p))})
+		return strings.Contains(p.Bytes, "\n\n") &&
+			isWellFormed(queue.Payload{Bytes: string(webhooks.AppendData(nil, p))})
 	case queue.Batch:
 		parts := p.Parts()
 		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part queue.Part) bool {

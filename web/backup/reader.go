@@ -28,7 +28,8 @@ func (r *Reader) Read(line []byte) (record Record, err error) {
 		return Record{Header: r.Header}, r.Header.Check()
 	}
 	if r.ended {
-		return record, queue.Invalid("", "There is more after the end marker. Restore each backup from a file of its own.")
+		return record, queue.Invalid("",
+			"There is more after the end marker. Restore each backup from a file of its own.")
 	}
 	if err := intake.Decode(line, &record); err != nil {
 		return record, err
@@ -41,7 +42,9 @@ func (r *Reader) Read(line []byte) (record Record, err error) {
 	case err != nil:
 		return record, err
 	case record.End != nil && record.End.Records != r.records-1:
-		return record, queue.Invalid("", "The end marker counts %d records, but %d came before it; lines were lost or added.", record.End.Records, r.records-1)
+		return record, queue.Invalid("",
+			"The end marker counts %d records, but %d came before it; lines were lost or added.", record.End.Records,
+			r.records-1)
 	case record.End != nil:
 		r.ended = true
 		return record, nil

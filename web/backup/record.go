@@ -112,7 +112,9 @@ func (h *Header) Check() error {
 	case h == nil || h.Version < 1 || h.ID == "":
 		return queue.Invalid("", `This is not from "gateway export": it does not start with a "sluice" header.`)
 	case h.Version > Version:
-		return queue.Invalid("", "This backup has format %d, and this program reads up to %d; restore it with a newer Sluice.", h.Version, Version)
+		return queue.Invalid("",
+			"This backup has format %d, and this program reads up to %d; restore it with a newer Sluice.", h.Version,
+			Version)
 	}
 	return nil
 }

@@ -67,7 +67,8 @@ func (c *Client) RestoreBackup(ctx context.Context, file io.Reader, again bool) 
 	r := &restorer{client: c, Restored: Restored{Counts: map[string]int{}}}
 	_, err := readBackup(file, func(line int, record backup.Record, size int) error {
 		if r.header == nil {
-			if r.header = record.Header; again {
+			r.header = record.Header
+			if again {
 				r.header.ID = queue.NewID()
 			}
 			return nil

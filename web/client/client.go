@@ -35,7 +35,9 @@ type Client struct {
 
 // New gives a client, which connects when it is first used.
 func New(cfg Config) *Client {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: answerTimeout, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: answerTimeout, IdleConnTimeout: time.Minute,
+	}
 	if cfg.Direct {
 		transport.Proxy = nil
 	}

@@ -46,7 +46,8 @@ func (c *Client) refusal(response *http.Response) error {
 	}
 	err := json.UnmarshalRead(io.LimitReader(response.Body, maxRefusalBytes), &body, queue.Lenient)
 	if err != nil || body.Error.Message == "" {
-		body.Error.Message = fmt.Sprintf("%s answered %s, and not as Sluice does; check the URL and any proxy before it", c.url, response.Status)
+		body.Error.Message = fmt.Sprintf(
+			"%s answered %s, and not as Sluice does; check the URL and any proxy before it", c.url, response.Status)
 	}
 	body.Error.Status = response.StatusCode
 	return &body.Error

@@ -60,9 +60,11 @@ func splitLines() bufio.SplitFunc {
 		}
 		end := len(data)
 		searched = max(searched, start)
-		if at := bytes.IndexAny(data[searched:], "\r\n"); at >= 0 {
+		at := bytes.IndexAny(data[searched:], "\r\n")
+		if at >= 0 {
 			end = searched + at
-		} else if searched = end; !atEOF || start == end {
+		} else if !atEOF || start == end {
+			searched = end
 			return 0, nil, nil
 		}
 		searched, afterCR = 0, end < len(data) && data[end] == '\r'

@@ -128,14 +128,17 @@ func (m *Meters) Write(ctx context.Context, to io.Writer, broker *queue.Broker, 
 		m.forgetRemoved(all)
 	}
 	stored := prometheus.NewRegistry()
-	stored.MustRegister(snapshot{up: err == nil, queues: slices.DeleteFunc(all, func(s queue.Stats) bool { return !sees(s.Queue) })})
+	visible := slices.DeleteFunc(all, func(s queue.Stats) bool { return !sees(s.Queue) })
+	stored.MustRegister(snapshot{up: err == nil, queues: visible})
 	own, err := m.registry.Gather()
 	if err != nil {
 		return err
 	}
 	for _, family := range own {
 		family.Metric = slices.DeleteFunc(family.Metric, func(metric *dto.Metric) bool {
-			return slices.ContainsFunc(metric.Label, func(l *dto.LabelPair) bool { return l.GetName() == "queue" && !sees(l.GetValue()) })
+			return slices.ContainsFunc(metric.Label, func(l *dto.LabelPair) bool {
+				return l.GetName() == "queue" && !sees(l.GetValue())
+			})
 		})
 	}
 	families, err := stored.Gather()

@@ -43,7 +43,8 @@ func TestTargetsPastTheCapShareALabelUntilOthersAreRemoved(t *testing.T) {
 
 func TestCountingAPushAllocatesNothing(t *testing.T) {
 	m := New()
-	if allocations := testing.AllocsPerRun(100, func() { m.ObservePush("orders", "shop", "ack", time.Second) }); allocations != 0 {
+	allocations := testing.AllocsPerRun(100, func() { m.ObservePush("orders", "shop", "ack", time.Second) })
+	if allocations != 0 {
 		t.Fatalf("a push costs %v allocations", allocations)
 	}
 }

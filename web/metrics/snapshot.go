@@ -29,8 +29,9 @@ var (
 	storeUp = gauge("store_up", "1 if the store answered for this scrape.")
 	queues  = gauge("queues", "How many queues there are.")
 
-	messages   = gauge("queue_messages", "Messages in each state.", "queue", "state")
-	oldest     = gauge("queue_oldest_ready_age_seconds", "How long the message that is next to go has been due.", "queue")
+	messages = gauge("queue_messages", "Messages in each state.", "queue", "state")
+	oldest   = gauge("queue_oldest_ready_age_seconds", "How long the message that is next to go has been due.",
+		"queue")
 	paused     = gauge("queue_paused", "1 if the queue is paused.", "queue")
 	consumers  = gauge("queue_consumers", "Targets, subscribers, and pullers that named a prefetch.", "queue")
 	queueSlots = gauge("queue_slots", "The queue's cap over all consumers; 0 is none.", "queue")
@@ -111,20 +112,27 @@ func oneIf(condition bool) float64 {
 }
 
 func (v values) addQueue(q *queue.Stats, label string) {
-	for state, count := range map[queue.State]int{queue.Ready: q.Ready, queue.Delayed: q.Delayed, queue.Unacked: q.Unacked, queue.Dead: q.Dead} {
+	counts := map[queue.State]int{
+		queue.Ready: q.Ready, queue.Delayed: q.Delayed, queue.Unacked: q.Unacked, queue.Dead: q.Dead,
+	}
+	for state, count := range counts {
 		v.add(messages, float64(count), label, string(state))
 	}
 	for f, value := range map[*family]float64{
-		oldest: float64(q.Now-cmp.Or(q.OldestReadyAt, q.Now)) / 1000, paused: oneIf(q.Settings.Paused), consumers: float64(len(q.Consumers)),
+		oldest: float64(q.Now-cmp.Or(q.OldestReadyAt, q.Now)) / 1000, paused: oneIf(q.Settings.Paused),
+		consumers:  float64(len(q.Consumers)),
 		queueSlots: float64(q.Settings.Concurrency), maxDepth: float64(q.Settings.MaxDepth),
-		published: float64(q.Published), delivered: float64(q.Delivered), acked: float64(q.Acked), failed: float64(q.Failed), died: float64(q.Died),
+		published: float64(q.Published), delivered: float64(q.Delivered), acked: float64(q.Acked),
+		failed: float64(q.Failed), died: float64(q.Died),
 	} {
 		v.add(f, value, label)
 	}
 }
 
 func (v values) addTarget(t queue.Target, id targetID) {
-	for _, state := range []queue.TargetState{queue.TargetActive, queue.TargetThrottled, queue.TargetDown, queue.TargetGone, queue.TargetPaused} {
+	for _, state := range []queue.TargetState{
+		queue.TargetActive, queue.TargetThrottled, queue.TargetDown, queue.TargetGone, queue.TargetPaused,
+	} {
 		v.add(targetState, oneIf(t.State == state), id.queue, id.name, string(state))
 	}
 	v.add(targetSlots, float64(t.Cap), id.queue, id.name)

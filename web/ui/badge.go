@@ -31,14 +31,26 @@ var states = map[queue.State]badge{
 func stateWord(state queue.State) badge { return states[state] }
 
 var targetStates = map[queue.TargetState]badge{
-	queue.TargetActive: {"Active", good}, queue.TargetThrottled: {"Throttled", warn}, queue.TargetPaused: {"Paused", warn},
-	queue.TargetDown: {"Down", bad}, queue.TargetGone: {"Gone", bad},
+	queue.TargetActive:    {"Active", good},
+	queue.TargetThrottled: {"Throttled", warn},
+	queue.TargetPaused:    {"Paused", warn},
+	queue.TargetDown:      {"Down", bad},
+	queue.TargetGone:      {"Gone", bad},
 }
 
 var verdicts = map[string]badge{
-	"ack": {"Succeeded", good}, "later": {"Accepted for later", busy}, "requeue": {"Requeued", quiet}, "release": {"Handed back", quiet},
-	"fail": {"Failed", bad}, "dead": {"Given up", bad}, "not_reached": {"Not reached", bad}, "gone": {"Target gone", bad},
-	"throttled": {"Throttled", warn}, "timeout": {"No answer in time", warn}, "expired": {"Lease expired", warn}, "lost": {"Lease lost", warn},
+	"ack":         {"Succeeded", good},
+	"later":       {"Accepted for later", busy},
+	"requeue":     {"Requeued", quiet},
+	"release":     {"Handed back", quiet},
+	"fail":        {"Failed", bad},
+	"dead":        {"Given up", bad},
+	"not_reached": {"Not reached", bad},
+	"gone":        {"Target gone", bad},
+	"throttled":   {"Throttled", warn},
+	"timeout":     {"No answer in time", warn},
+	"expired":     {"Lease expired", warn},
+	"lost":        {"Lease lost", warn},
 }
 
 func verdictOf(name string) badge { return cmp.Or(verdicts[name], badge{name, quiet}) }

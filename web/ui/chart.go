@@ -97,7 +97,8 @@ func chartsOf(periods []queue.Period, over queue.Span, zone *time.Location) []ch
 	clock := func(i int, layout string) string { return time.UnixMilli(periods[i].At).In(zone).Format(layout) }
 	draw := func(c chart, values, line []int64, reading func(queue.Period) string) chart {
 		top := roundUp(slices.Max(slices.Concat(values, line)))
-		c.Top, c.Bars, c.Start, c.Middle = top, bars(values, nil, top), clock(0, "15:04"), clock(len(periods)/2, "15:04")
+		c.Top, c.Bars = top, bars(values, nil, top)
+		c.Start, c.Middle = clock(0, "15:04"), clock(len(periods)/2, "15:04")
 		if line != nil {
 			c.Line = steps(line, top)
 		}
@@ -107,11 +108,21 @@ func chartsOf(periods []queue.Period, over queue.Span, zone *time.Location) []ch
 		return c
 	}
 	return []chart{
-		draw(chart{Title: "Throughput", Tone: good, Summary: words.Count(sum(t.acked)) + " done", Legend: [2]string{"done" + per, "published"}},
-			t.acked, t.published, func(p queue.Period) string { return fmt.Sprintf("%d done, %d published", p.Acked, p.Published) }),
-		draw(chart{Title: "Failures", Tone: bad, Summary: words.Plural(sum(t.failed), "attempt"), Legend: [2]string{"failed" + per}},
+		draw(chart{
+			Title: "Throughput", Tone: good, Summary: words.Count(sum(t.acked)) + " done",
+			Legend: [2]string{"done" + per, "published"},
+		},
+			t.acked, t.published,
+			func(p queue.Period) string { return fmt.Sprintf("%d done, %d published", p.Acked, p.Published) }),
+		draw(chart{
+			Title: "Failures", Tone: bad, Summary: words.Plural(sum(t.failed), "attempt"),
+			Legend: [2]string{"failed" + per},
+		},
 			t.failed, nil, func(p queue.Period) string { return fmt.Sprintf("%d failed", p.Failed) }),
-		draw(chart{Title: "Backlog", Tone: busy, Summary: "peak " + words.Count(slices.Max(t.backlog)), Legend: [2]string{"waiting or running"}},
+		draw(chart{
+			Title: "Backlog", Tone: busy, Summary: "peak " + words.Count(slices.Max(t.backlog)),
+			Legend: [2]string{"waiting or running"},
+		},
 			t.backlog, nil, func(p queue.Period) string { return fmt.Sprintf("%d waiting or running", p.Backlog) }),
 	}
 }

@@ -102,34 +102,42 @@ func longSecret(name, label string, into *string) *field {
 
 // lines is a list with one item to a line.
 func lines(name, label string, shown []string, set func([]string) error) *field {
-	return &field{Name: name, Label: label, Kind: "lines", Wide: true, Value: strings.Join(shown, "\n"), set: func(f *field) error {
+	f := &field{Name: name, Label: label, Kind: "lines", Wide: true, Value: strings.Join(shown, "\n")}
+	f.set = func(f *field) error {
 		var items []string
 		for line := range strings.Lines(f.Value) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				items = append(items, line)
 			}
 		}
 		return set(items)
-	}}
+	}
+	return f
 }
 
 // data is a JSON value, kept as it is typed.
 func data(into *string) *field {
-	return &field{Name: "data", Label: "Data", Hint: "Any JSON value.", Kind: "json", Wide: true, Value: *into, set: func(f *field) error {
+	f := &field{Name: "data", Label: "Data", Hint: "Any JSON value.", Kind: "json", Wide: true, Value: *into}
+	f.set = func(f *field) error {
 		var value intake.Raw
 		err := intake.Decode([]byte(f.Value), &value)
-		if *into = string(value); err == nil && value == "" {
+		*into = string(value)
+		if err == nil && value == "" {
 			return queue.Invalid("", "Give any JSON value, such as {} or \"hello\".")
 		}
 		return err
-	}}
+	}
+	return f
 }
 
 func choice[S ~string](name, label string, into *S, options ...option) *field {
-	return &field{Name: name, Label: label, Kind: "choice", Value: string(*into), Options: options, set: func(f *field) error {
+	f := &field{Name: name, Label: label, Kind: "choice", Value: string(*into), Options: options}
+	f.set = func(f *field) error {
 		*into = S(f.Value)
 		return nil
-	}}
+	}
+	return f
 }
 
 // plainOptions are their own labels.
@@ -157,7 +165,8 @@ func parseNumber[N ~int | ~int64 | ~float64](typed string, scale int64, into *N)
 	if err != nil || !(math.Abs(n) < 1<<53) {
 		return queue.Invalid("", "Give a number, in digits only.")
 	}
-	if *into = N(n); float64(*into) != n {
+	*into = N(n)
+	if float64(*into) != n {
 		return queue.Invalid("", "Give a whole number.")
 	}
 	return nil
@@ -165,7 +174,9 @@ func parseNumber[N ~int | ~int64 | ~float64](typed string, scale int64, into *N)
 
 // number shows zero as a blank, whose placeholder can say what that means.
 func number[N ~int | ~int64 | ~float64](name, label string, into *N) *field {
-	f := &field{Name: name, Label: label, Kind: "number", Placeholder: "0", set: func(f *field) error { return parseNumber(f.Value, 1, into) }}
+	f := &field{Name: name, Label: label, Kind: "number", Placeholder: "0", set: func(f *field) error {
+		return parseNumber(f.Value, 1, into)
+	}}
 	if *into != 0 {
 		f.Value = strconv.FormatFloat(float64(*into), 'f', -1, 64)
 	}
@@ -205,7 +216,8 @@ func instant(name, label string, ms *int64, zone *time.Location) *field {
 				return nil
 			}
 		}
-		if *ms = 0; f.Value != "" {
+		*ms = 0
+		if f.Value != "" {
 			*ms, err = intake.ParseInstant(name, f.Value)
 		}
 		return err

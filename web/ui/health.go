@@ -50,16 +50,17 @@ func (u *UI) flowOf(s *queue.Stats) health {
 	if w := u.Dispatcher.Waiting(s); w != nil {
 		h.Why, reason, trouble = w.Message, w.Reason, w.Trouble
 	}
-	sick, isSick := firstTarget(s, queue.TargetDown, queue.TargetGone)
+	target, targetFails := firstTarget(s, queue.TargetDown, queue.TargetGone)
 	sincePeriods, failures := sinceSuccess(s)
 
 	switch {
 	case s.Settings.Paused:
 		h.badge, h.Fix = badge{"Paused", warn}, press("Resume", link("queue", "queue", s.Queue), "resume")
-	case isSick:
-		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix target", targetURL(s.Queue, sick.Name))
+	case targetFails:
+		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix target", targetURL(s.Queue, target.Name))
 		if !trouble { // nothing waits, or another consumer takes it
-			h.Word, h.Why = "Target "+string(sick.State), fmt.Sprintf("Target %q is %s: %s", sick.Name, sick.State, words.Clip(sick.LastError, 200))
+			h.Word = "Target " + string(target.State)
+			h.Why = fmt.Sprintf("Target %q is %s: %s", target.Name, target.State, words.Clip(target.LastError, 200))
 		}
 	case trouble:
 		h.badge, h.Fix = badge{"Stuck", bad}, open("Add target", link("new-target", "queue", s.Queue))
@@ -99,7 +100,10 @@ func sinceSuccess(s *queue.Stats) (periods, failures int) {
 func (u *UI) healthOf(s *queue.Stats) health {
 	h := u.flowOf(s)
 	if s.Dead > 0 && h.Tone != bad && h.Tone != warn {
-		h = health{undelivered, words.Plural(s.Dead, "message") + " could not be delivered.", open("See why", messagesURL(s.Queue, queue.Dead))}
+		h = health{
+			undelivered, words.Plural(s.Dead, "message") + " could not be delivered.",
+			open("See why", messagesURL(s.Queue, queue.Dead)),
+		}
 	}
 	return h
 }

@@ -14,7 +14,8 @@ import (
 func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	var clock atomic.Int64
 	clock.Store(time.Now().UnixMilli())
-	broker := storetest.Embedded(t).Broker(t, queue.Config{Now: func() time.Time { return time.UnixMilli(clock.Load()) }})
+	now := func() time.Time { return time.UnixMilli(clock.Load()) }
+	broker := storetest.Embedded(t).Broker(t, queue.Config{Now: now})
 	u, ctx := &UI{API: api.New(api.Config{Broker: broker, Dispatcher: &dispatch.Dispatcher{}})}, t.Context()
 
 	must := func(_ any, err error) {
@@ -34,7 +35,8 @@ func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	want := func(word, fix string, attention bool) {
 		t.Helper()
 		stats, err := broker.Stats(ctx, "q")
-		if h := u.healthOf(&stats); err != nil || h.Word != word || h.Fix.Label != fix || h.needsAttention() != attention {
+		h := u.healthOf(&stats)
+		if err != nil || h.Word != word || h.Fix.Label != fix || h.needsAttention() != attention {
 			t.Fatalf("the health is %+v (%v), want %s with %q", h, err, word, fix)
 		}
 	}

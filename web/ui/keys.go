@@ -24,8 +24,10 @@ func (u *UI) newKey(r *request) error {
 			return nil
 		}).example("shop-*").hint("One pattern to a line: * is any text, and ? any one character."),
 		checks("can", "It can", &key.Can,
-			option{string(auth.Publish), "Publish messages"}, option{string(auth.Consume), "Consume and settle messages"},
-			option{string(auth.Subscribe), "Subscribe: add and manage targets of its own"}, option{string(auth.Read), "Read queues and messages"}),
+			option{string(auth.Publish), "Publish messages"},
+			option{string(auth.Consume), "Consume and settle messages"},
+			option{string(auth.Subscribe), "Subscribe: add and manage targets of its own"},
+			option{string(auth.Read), "Read queues and messages"}),
 	}}}}
 	var token string
 	if !r.submit(f, func() (err error) {
@@ -35,13 +37,15 @@ func (u *UI) newKey(r *request) error {
 		return r.show("form", "New key", f)
 	}
 	return r.show("reveal", "Key created", reveal{
-		Label: "Token of " + key.Name, Secret: token, Use: "Send it as a Bearer token.", Next: []action{open("Back to the keys", "keys")},
+		Label: "Token of " + key.Name, Secret: token, Use: "Send it as a Bearer token.",
+		Next: []action{open("Back to the keys", "keys")},
 	})
 }
 
 func (u *UI) revokeKey(r *request) error {
 	if !r.confirmed() {
-		return r.confirm("Revoke the key "+r.name+"?", "Its token stops working, and the targets that it made are deleted. It cannot be undone.", "Revoke key")
+		return r.confirm("Revoke the key "+r.name+"?",
+			"Its token stops working, and the targets that it made are deleted. It cannot be undone.", "Revoke key")
 	}
 	if err := u.RevokeKey(r.ctx, r.query.Get("id")); err != nil {
 		return err

@@ -32,7 +32,9 @@ func (u *UI) showMessage(r *request) error {
 	}
 
 	payload := documentOf(m.Payload)
-	page := fiber.Map{"Message": &m, "Editable": isEditable(&m), "Cut": len(payload) > maxShownBytes, "Payload": indent(payload)}
+	page := fiber.Map{
+		"Message": &m, "Editable": isEditable(&m), "Cut": len(payload) > maxShownBytes, "Payload": indent(payload),
+	}
 	if m.State == queue.Ready {
 		page["Flow"] = u.flowOf(r.stats)
 	}
@@ -55,7 +57,8 @@ func indent(payload []byte) string {
 	if len(payload) > maxShownBytes {
 		return string(bytes.ToValidUTF8(payload[:maxShownBytes], nil))
 	}
-	if indented := jsontext.Value(payload).Clone(); isShallow(payload) && indented.Indent(jsontext.WithIndent("  ")) == nil {
+	indented := jsontext.Value(payload).Clone()
+	if isShallow(payload) && indented.Indent(jsontext.WithIndent("  ")) == nil {
 		return string(indented)
 	}
 	return string(payload)
@@ -114,7 +117,8 @@ func (u *UI) editMessage(r *request) error {
 		return err
 	}
 	if !r.isPost() && !isEditable(&m) {
-		return fiber.NewError(fiber.StatusConflict, "Only a waiting or dead message with up to 256 KiB of published JSON can be edited here.")
+		return fiber.NewError(fiber.StatusConflict,
+			"Only a waiting or dead message with up to 256 KiB of published JSON can be edited here.")
 	}
 
 	// An upsert would otherwise start the queue's delay afresh.
@@ -123,7 +127,8 @@ func (u *UI) editMessage(r *request) error {
 		data(&draft.Payload.Bytes).hint("Any JSON value. New data gets fresh attempts and a new webhook-id."),
 		{Name: "edition", Kind: "hidden", Value: edition, set: func(f *field) error {
 			f.Value = edition // so that saving again does overwrite
-			return queue.Invalid("", "Someone has changed this message since you opened it. Save again to replace their data with yours.")
+			return queue.Invalid("",
+				"Someone has changed this message since you opened it. Save again to replace their data with yours.")
 		}},
 	}}}}
 	if m.State == queue.Dead {

@@ -65,8 +65,12 @@ func (r *request) filter() (queue.Filter, *form, error) {
 
 func countIn(s *queue.Stats, state queue.State) int {
 	return map[queue.State]int{
-		queue.Ready: s.Ready, queue.Delayed: s.Delayed, queue.Unacked: s.Unacked, queue.Dead: s.Dead, queue.Done: s.Done,
-		"": s.Ready + s.Delayed + s.Unacked + s.Dead + s.Done,
+		queue.Ready:   s.Ready,
+		queue.Delayed: s.Delayed,
+		queue.Unacked: s.Unacked,
+		queue.Dead:    s.Dead,
+		queue.Done:    s.Done,
+		"":            s.Ready + s.Delayed + s.Unacked + s.Dead + s.Done,
 	}[state]
 }
 
@@ -124,7 +128,7 @@ func (r *request) chosen() (ids []string) {
 }
 
 // changeChosen goes on past a message that has moved on since it was shown, and says so.
-func (r *request) changeChosen(then, past string, change func(id string) error) error {
+func (r *request) changeChosen(then, pastTense string, change func(id string) error) error {
 	ids := r.chosen()
 	if len(ids) == 0 {
 		return r.done(r.back(), "Tick some messages first.")
@@ -144,9 +148,9 @@ func (r *request) changeChosen(then, past string, change func(id string) error) 
 	case changed == 0:
 		return refusal
 	case refusal != nil:
-		return r.done(then, "%s %d of %s. %s", past, changed, words.Plural(len(ids), "message"), refusal)
+		return r.done(then, "%s %d of %s. %s", pastTense, changed, words.Plural(len(ids), "message"), refusal)
 	}
-	return r.done(then, "%s %s.", past, words.Plural(changed, "message"))
+	return r.done(then, "%s %s.", pastTense, words.Plural(changed, "message"))
 }
 
 func (u *UI) replayChosen(r *request) error {
@@ -166,9 +170,12 @@ func (u *UI) runChosen(r *request) error {
 func (u *UI) deleteChosen(r *request) error {
 	if ids := r.chosen(); len(ids) > 0 && !r.confirmed() {
 		return r.confirm("Delete "+words.Plural(len(ids), "message")+"?",
-			fmt.Sprintf("This deletes %s from %s. It cannot be undone.", words.Clip(strings.Join(ids, ", "), 300), r.queue), "Delete")
+			fmt.Sprintf("This deletes %s from %s. It cannot be undone.",
+				words.Clip(strings.Join(ids, ", "), 300), r.queue), "Delete")
 	}
-	return r.changeChosen(r.here("id", ""), "Deleted", func(id string) error { return u.Broker.Delete(r.ctx, r.queue, id) })
+	return r.changeChosen(r.here("id", ""), "Deleted", func(id string) error {
+		return u.Broker.Delete(r.ctx, r.queue, id)
+	})
 }
 
 func (u *UI) replayAll(r *request) error {
@@ -177,7 +184,9 @@ func (u *UI) replayAll(r *request) error {
 		return err
 	}
 	if filter.State == queue.Done && !r.confirmed() {
-		return r.confirm("Run done messages again?", "The receiver has already handled "+describe(r.stats, filter)+", and will get each as a new delivery.", "Replay")
+		return r.confirm("Run done messages again?",
+			"The receiver has already handled "+describe(r.stats, filter)+", and will get each as a new delivery.",
+			"Replay")
 	}
 	return r.changeAll("Replayed", filter, u.Broker.ReplayAll)
 }
@@ -188,7 +197,8 @@ func (u *UI) purge(r *request) error {
 		return err
 	}
 	if !r.confirmed() {
-		return r.confirm("Purge these messages?", "This deletes "+describe(r.stats, filter)+". Running messages stay. It cannot be undone.", "Purge")
+		return r.confirm("Purge these messages?",
+			"This deletes "+describe(r.stats, filter)+". Running messages stay. It cannot be undone.", "Purge")
 	}
 	return r.changeAll("Purged", filter, u.Broker.Purge)
 }
@@ -210,16 +220,19 @@ func describe(s *queue.Stats, f queue.Filter) string {
 	return words.Plural(n, kind)
 }
 
-func (r *request) changeAll(past string, filter queue.Filter, change queue.BulkChange) error {
+func (r *request) changeAll(pastTense string, filter queue.Filter, change queue.BulkChange) error {
 	total, cursor := 0, ""
 	for began := time.Now(); time.Since(began) < bulkTime; {
 		n, next, err := change(r.ctx, r.queue, filter, cursor)
 		if err != nil {
 			return err
 		}
-		if total, cursor = total+n, next; cursor == "" {
-			return r.done(r.back(), "%s %s.", past, words.Plural(total, "message"))
+		total += n
+		cursor = next
+		if cursor == "" {
+			return r.done(r.back(), "%s %s.", pastTense, words.Plural(total, "message"))
 		}
 	}
-	return r.done(r.back(), "%s %s so far. There are more; do it again to go on.", past, words.Plural(total, "message"))
+	return r.done(r.back(), "%s %s so far. There are more; do it again to go on.",
+		pastTense, words.Plural(total, "message"))
 }

@@ -46,7 +46,9 @@ func (u *UI) showOverview(r *request) error {
 		}
 	}
 	// Otherwise by name, so that rows keep their places while the numbers move.
-	slices.SortStableFunc(o.Rows, func(a, b queueRow) int { return cmp.Compare(b.Health.urgency(), a.Health.urgency()) })
+	slices.SortStableFunc(o.Rows, func(a, b queueRow) int {
+		return cmp.Compare(b.Health.urgency(), a.Health.urgency())
+	})
 
 	o.Rows, o.Pager = pageOf(r, o.Rows)
 	for i := range o.Rows {

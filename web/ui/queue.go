@@ -29,7 +29,10 @@ func (u *UI) showQueue(r *request) error {
 		return err
 	}
 	s := r.stats
-	a := activity{Flow: u.flowOf(s), Oldest: oldestOf(s), Day: r.query.Get("over") == "day", Command: publishCommand(r.origin(), r.queue)}
+	a := activity{
+		Flow: u.flowOf(s), Oldest: oldestOf(s), Day: r.query.Get("over") == "day",
+		Command: publishCommand(r.origin(), r.queue),
+	}
 	over := queue.Recent
 	if a.Day {
 		over = queue.Day
@@ -69,7 +72,8 @@ func (u *UI) showQueue(r *request) error {
 // publishCommand quotes the URL for a shell. Escaping has left no quote in the queue's name.
 func publishCommand(origin, queueName string) string {
 	target := strings.ReplaceAll(origin, "'", "%27") + "/queues/" + url.PathEscape(queueName) + "/messages"
-	return fmt.Sprintf(`curl '%s' -H "Authorization: Bearer $(gateway token)" -d '{"data": {"hello": "world"}}'`, target)
+	return fmt.Sprintf(`curl '%s' -H "Authorization: Bearer $(gateway token)" -d '{"data": {"hello": "world"}}'`,
+		target)
 }
 
 // queueNames are suggestions, which a form can do without if they cannot be read.
@@ -89,7 +93,8 @@ func (r *request) queueField(into *string) *field {
 func (u *UI) newQueue(r *request) error {
 	var name string
 	f := &form{Submit: "Create queue", Cancel: home, Sections: []section{{Fields: []*field{
-		text("queue", "Name", &name).example("orders").hint("Publishing to a name, or adding a target to it, creates its queue too.").wide(),
+		text("queue", "Name", &name).example("orders").
+			hint("Publishing to a name, or adding a target to it, creates its queue too.").wide(),
 	}}}}
 	if r.submit(f, func() error {
 		created, err := u.Broker.Declare(r.ctx, name)
@@ -115,11 +120,11 @@ func (u *UI) pauseQueue(paused bool) handler {
 		}); err != nil {
 			return err
 		}
-		return r.done(r.back(), "%s %s.", pastOf(paused), r.queue)
+		return r.done(r.back(), "%s %s.", pastTenseOf(paused), r.queue)
 	}
 }
 
-func pastOf(paused bool) string {
+func pastTenseOf(paused bool) string {
 	if paused {
 		return "Paused"
 	}
@@ -130,9 +135,12 @@ func (u *UI) deleteQueue(r *request) error {
 	if err := r.loadQueue(queue.Recent); err != nil {
 		return err
 	}
-	if s := r.stats; !r.confirmed() {
-		return r.confirm("Delete this queue?", fmt.Sprintf("This deletes %s, its history, %s and its schedules. It cannot be undone.",
-			words.Plural(s.Ready+s.Delayed+s.Unacked+s.Dead, "unfinished message"), words.Plural(len(s.Targets), "target")), "Delete queue")
+	s := r.stats
+	if !r.confirmed() {
+		return r.confirm("Delete this queue?",
+			fmt.Sprintf("This deletes %s, its history, %s and its schedules. It cannot be undone.",
+				words.Plural(s.Ready+s.Delayed+s.Unacked+s.Dead, "unfinished message"),
+				words.Plural(len(s.Targets), "target")), "Delete queue")
 	}
 	if err := u.Broker.Drop(r.ctx, r.queue); err != nil {
 		return err
@@ -166,7 +174,8 @@ func (u *UI) editSettings(r *request) error {
 
 func rateFields(rate *queue.Rate) []*field {
 	return []*field{
-		number("rate.limit", "Rate limit", &rate.Limit).example("No limit").hint("The most deliveries in any one window."),
+		number("rate.limit", "Rate limit", &rate.Limit).example("No limit").
+			hint("The most deliveries in any one window."),
 		duration("rate.perMs", "Rate window", &rate.PerMs),
 	}
 }
@@ -185,35 +194,49 @@ func settingsForm(s *queue.Settings) *form {
 	return &form{
 		Submit: "Save settings",
 		finish: func() {
-			if s.Rate, s.Debounce = rateOf(rate), nil; debounce.Keep != "" {
+			s.Rate = rateOf(rate)
+			s.Debounce = nil
+			if debounce.Keep != "" {
 				s.Debounce = &debounce
 			}
 		},
 		Sections: []section{
 			{Title: "Pace", Open: true, Fields: append([]*field{
-				number("concurrency", "Concurrency", &s.Concurrency).example("No cap").hint("A cap over all consumers together."),
+				number("concurrency", "Concurrency", &s.Concurrency).example("No cap").
+					hint("A cap over all consumers together."),
 				duration("delayMs", "Delay", &s.DelayMs).hint("For messages that name none."),
 			}, rateFields(&rate)...)},
 			{Title: "Retries", Open: true, Fields: []*field{
-				number("retry.maxAttempts", "Attempts", &s.Retry.MaxAttempts).example("Unlimited").hint("Counts the first. After the last, a message is dead."),
-				choice("retry.strategy", "Growth of the wait", &s.Retry.Strategy, plainOptions("exponential", "linear", "fixed")...),
+				number("retry.maxAttempts", "Attempts", &s.Retry.MaxAttempts).example("Unlimited").
+					hint("Counts the first. After the last, a message is dead."),
+				choice("retry.strategy", "Growth of the wait", &s.Retry.Strategy,
+					plainOptions("exponential", "linear", "fixed")...),
 				duration("retry.baseMs", "First wait", &s.Retry.BaseMs),
 				duration("retry.maxMs", "Longest wait", &s.Retry.MaxMs),
-				number("retry.jitter", "Jitter", &s.Retry.Jitter).hint("From 0 to 1: how much chance may lengthen a wait."),
+				number("retry.jitter", "Jitter", &s.Retry.Jitter).
+					hint("From 0 to 1: how much chance may lengthen a wait."),
 				number("retry.factor", "Factor", &s.Retry.Factor).when("retry.strategy=exponential"),
 			}},
 			{Title: "Debounce and duplicates", Open: s.Debounce != nil || s.DedupeMs != 0, Fields: []*field{
 				choice("debounce.keep", "Debounce", &debounce.Keep,
-					option{"", "Off"}, option{"all", "Deliver a key's messages together"}, option{"last", "Deliver only a key's newest"}),
-				duration("dedupeMs", "Remember done ids for", &s.DedupeMs).hint("Publishing one again meanwhile is a conflict."),
-				duration("debounce.quietMs", "Quiet time", &debounce.QuietMs).hint("A key goes after this long without news.").when(debouncing),
-				duration("debounce.maxWaitMs", "Longest hold", &debounce.MaxWaitMs).example("No limit").when(debouncing),
+					option{"", "Off"}, option{"all", "Deliver a key's messages together"},
+					option{"last", "Deliver only a key's newest"}),
+				duration("dedupeMs", "Remember done ids for", &s.DedupeMs).
+					hint("Publishing one again meanwhile is a conflict."),
+				duration("debounce.quietMs", "Quiet time", &debounce.QuietMs).
+					hint("A key goes after this long without news.").when(debouncing),
+				duration("debounce.maxWaitMs", "Longest hold", &debounce.MaxWaitMs).example("No limit").
+					when(debouncing),
 			}},
 			{Title: "Limits and notices", Fields: []*field{
-				number("maxDepth", "Most messages", &s.MaxDepth).example("No limit").hint("Past this, publishers get 429."),
-				number("maxMessageBytes", "Largest message, in bytes", &s.MaxMessageBytes).example("The server's limit"),
-				duration("visibilityTimeoutMs", "Visibility timeout", &s.VisibilityTimeoutMs).hint("The lease of a message that is pulled."),
-				text("notify", "Notify queue", &s.Notify).example("None").hint("Gets an event when a message dies or a target goes down."),
+				number("maxDepth", "Most messages", &s.MaxDepth).example("No limit").
+					hint("Past this, publishers get 429."),
+				number("maxMessageBytes", "Largest message, in bytes", &s.MaxMessageBytes).
+					example("The server's limit"),
+				duration("visibilityTimeoutMs", "Visibility timeout", &s.VisibilityTimeoutMs).
+					hint("The lease of a message that is pulled."),
+				text("notify", "Notify queue", &s.Notify).example("None").
+					hint("Gets an event when a message dies or a target goes down."),
 			}},
 			{Title: "History", Fields: []*field{
 				number("history.count", "Done messages to keep", &s.History.Count),

@@ -33,9 +33,11 @@ func templateOf(name string) *template.Template {
 	}
 	t := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"link": link, "asset": assetURL, "escape": url.QueryEscape, "open": open, "press": press,
-		"count": words.Count[int], "total": words.Count[int64], "plural": words.Plural, "span": span, "clip": words.Clip,
+		"count": words.Count[int], "total": words.Count[int64], "plural": words.Plural, "span": span,
+		"clip":  words.Clip,
 		"state": stateWord, "verdict": verdictOf, "slots": slotsOf,
-	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/fields.html", "templates/"+name+".html"))
+	}).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/fields.html",
+		"templates/"+name+".html"))
 	templates.Store(name, t)
 	return t
 }
@@ -56,8 +58,9 @@ func (v *view) When(ms int64) moment { return momentOf(ms, v.now, v.Zone) }
 
 func (r *request) show(name, title string, data any) error {
 	v := &view{
-		Title: title, Page: r.page, Section: r.section, Flash: r.takeFlash(), SignedIn: r.signedIn, HasSession: r.hasSession,
-		Queue: r.stats, Data: data, Zone: r.zone(), now: time.Now(),
+		Title: title, Page: r.page, Section: r.section, Flash: r.takeFlash(), SignedIn: r.signedIn,
+		HasSession: r.hasSession,
+		Queue:      r.stats, Data: data, Zone: r.zone(), now: time.Now(),
 	}
 	if r.stats != nil {
 		v.Section, v.now = "queues", time.UnixMilli(r.stats.Now)
@@ -83,7 +86,9 @@ func (r *request) showError(err error) error {
 		back = r.back()
 	}
 	title := map[int]string{fiber.StatusConflict: "Nothing was changed", fiber.StatusNotFound: "Not found"}[e.Status]
-	return r.show("error", cmp.Or(title, http.StatusText(e.Status)), fiber.Map{"Message": problemOf(err, e), "Back": back})
+	return r.show("error", cmp.Or(title, http.StatusText(e.Status)), fiber.Map{
+		"Message": problemOf(err, e), "Back": back,
+	})
 }
 
 // An action is a link or, if it has something to do, a button.
@@ -99,7 +104,9 @@ func (r *request) confirmed() bool { return r.form.Has("confirmed") }
 func (r *request) confirm(question, consequence, verb string) error {
 	back := r.back()
 	r.form.Set("back", back)
-	return r.show("confirm", question, fiber.Map{"Consequence": consequence, "Verb": verb, "Fields": r.form, "Action": r.here(), "Back": back})
+	return r.show("confirm", question, fiber.Map{
+		"Consequence": consequence, "Verb": verb, "Fields": r.form, "Action": r.here(), "Back": back,
+	})
 }
 
 // A reveal is a secret on the one page that will ever show it.

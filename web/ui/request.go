@@ -168,6 +168,9 @@ func (r *request) setCookie(name, value string, lifetime time.Duration) {
 	// A browser's own word for its origin holds even where the proxy says nothing.
 	secure := r.Protocol() == "https" || strings.HasPrefix(r.Get(fiber.HeaderOrigin), "https:") ||
 		strings.HasPrefix(r.ui.PublicURL+"/", "https://"+r.Hostname()+"/")
-	cookie := http.Cookie{Name: name, Value: value, MaxAge: int(lifetime.Seconds()), HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
+	cookie := http.Cookie{
+		Name: name, Value: value, MaxAge: int(lifetime.Seconds()), HttpOnly: true, Secure: secure,
+		SameSite: http.SameSiteLaxMode,
+	}
 	r.Response().Header.Add(fiber.HeaderSetCookie, cookie.String())
 }

@@ -44,7 +44,8 @@ func (u *UI) showSchedules(r *request) error {
 	found := make([][]scheduleRow, len(names))
 	for i, name := range names {
 		reads.Go(func() (err error) {
-			if found[i], err = u.scheduleRows(r.ctx, name); errors.Is(err, queue.ErrNoQueue) {
+			found[i], err = u.scheduleRows(r.ctx, name)
+			if errors.Is(err, queue.ErrNoQueue) {
 				return nil
 			}
 			return err
@@ -54,7 +55,9 @@ func (u *UI) showSchedules(r *request) error {
 		return err
 	}
 	filter := r.query.Get("q")
-	rows, pages := pageOf(r, slices.DeleteFunc(slices.Concat(found...), func(s scheduleRow) bool { return !containsFold(s.Queue+"\n"+s.Name, filter) }))
+	rows, pages := pageOf(r, slices.DeleteFunc(slices.Concat(found...), func(s scheduleRow) bool {
+		return !containsFold(s.Queue+"\n"+s.Name, filter)
+	}))
 	return r.show("schedules", "Schedules", fiber.Map{"Rows": rows, "Pager": pages, "Filter": filter})
 }
 
@@ -74,16 +77,20 @@ func scheduleForm(s *queue.Schedule, zone *time.Location) *form {
 		},
 		Sections: []section{
 			{Fields: []*field{
-				choice("kind", "Runs", &kind, option{"cron", "By a cron expression"}, option{"every", "At an interval"}),
-				text("cron", "Cron expression", &s.Cron).example("0 9 * * MON-FRI").hint("Minute, hour, day, month, weekday.").when("kind=cron"),
-				text("every", "Interval", &s.Every).example("PT15M").hint("ISO 8601: PT15M is 15 minutes, P1D a day.").when("kind=every"),
+				choice("kind", "Runs", &kind,
+					option{"cron", "By a cron expression"}, option{"every", "At an interval"}),
+				text("cron", "Cron expression", &s.Cron).example("0 9 * * MON-FRI").
+					hint("Minute, hour, day, month, weekday.").when("kind=cron"),
+				text("every", "Interval", &s.Every).example("PT15M").hint("ISO 8601: PT15M is 15 minutes, P1D a day.").
+					when("kind=every"),
 				text("timezone", "Time zone", &s.Timezone).example("UTC"),
 				instant("startAt", "Starts at", &s.StartAt, zone),
 				data(&s.Data),
 			}},
 			{Title: "Key and overlap", Fields: []*field{
 				text("key", "Key", &s.Key).example("None"),
-				choice("overlap", "While the last run is unsettled", &s.Overlap, option{"skip", "Skip the next"}, option{"allow", "Publish anyway"}),
+				choice("overlap", "While the last run is unsettled", &s.Overlap, option{"skip", "Skip the next"},
+					option{"allow", "Publish anyway"}),
 			}},
 		},
 	}
@@ -148,13 +155,14 @@ func (u *UI) pauseSchedule(paused bool) handler {
 		if err != nil {
 			return err
 		}
-		return r.done(r.back(), "%s %s.", pastOf(paused), r.name)
+		return r.done(r.back(), "%s %s.", pastTenseOf(paused), r.name)
 	}
 }
 
 func (u *UI) deleteSchedule(r *request) error {
 	if !r.confirmed() {
-		return r.confirm("Delete the schedule "+r.name+"?", "It publishes no more. The messages that it has published stay.", "Delete schedule")
+		return r.confirm("Delete the schedule "+r.name+"?",
+			"It publishes no more. The messages that it has published stay.", "Delete schedule")
 	}
 	if err := u.Broker.DeleteSchedule(r.ctx, r.queue, r.name); err != nil {
 		return err

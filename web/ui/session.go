@@ -36,7 +36,10 @@ type Sessions struct {
 // NewSessions gives the sessions of a broker's gateways that have this API token.
 func NewSessions(ctx context.Context, broker *queue.Broker, token string) (*Sessions, error) {
 	key, err := webhooks.SigningKey(ctx, broker, "sessions")
-	return &Sessions{key: []byte(digest(key, "token "+token)), cookie: "sluice-" + digest(key, "cookie")[:8], notes: broker.Shelf("sessions")}, err
+	return &Sessions{
+		key: []byte(digest(key, "token "+token)), cookie: "sluice-" + digest(key, "cookie")[:8],
+		notes: broker.Shelf("sessions"),
+	}, err
 }
 
 func digest(key []byte, text string) string {
@@ -50,7 +53,8 @@ func (s *Sessions) begin() (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(s.key)
 }
 
-var sessionParser = jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+var sessionParser = jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired(),
+	jwt.WithStrictDecoding())
 
 func (s *Sessions) parse(session string) (claims jwt.RegisteredClaims, valid bool) {
 	_, err := sessionParser.ParseWithClaims(session, &claims, func(*jwt.Token) (any, error) { return s.key, nil })

@@ -35,7 +35,9 @@ func (r *request) askToSignIn() error {
 
 func (r *request) showSignIn(status int, problem string) error {
 	r.Status(status)
-	return r.show("signin", "Sign in", fiber.Map{"Problem": problem, "Action": link("sign-in", "next", r.query.Get("next"))})
+	return r.show("signin", "Sign in", fiber.Map{
+		"Problem": problem, "Action": link("sign-in", "next", r.query.Get("next")),
+	})
 }
 
 func (u *UI) showSignIn(r *request) error {
@@ -49,7 +51,8 @@ func (u *UI) showSignIn(r *request) error {
 	if err != nil {
 		return err
 	} else if !good {
-		return r.showSignIn(fiber.StatusForbidden, "This link has been used, or is too old. Sign in with the API token.")
+		return r.showSignIn(fiber.StatusForbidden,
+			"This link has been used, or is too old. Sign in with the API token.")
 	}
 	return u.beginSession(r)
 }

@@ -31,7 +31,9 @@ func (u *UI) showSources(r *request) error {
 		return err
 	}
 	filter := r.query.Get("q")
-	shown, pages := pageOf(r, slices.DeleteFunc(all, func(s source.Source) bool { return !containsFold(s.Name, filter) }))
+	shown, pages := pageOf(r, slices.DeleteFunc(all, func(s source.Source) bool {
+		return !containsFold(s.Name, filter)
+	}))
 	rows := make([]sourceRow, len(shown))
 	for i, src := range shown {
 		if rows[i], err = r.sourceRowOf(src); err != nil {
@@ -71,7 +73,8 @@ func (r *request) sourceForm(s *source.Settings) *form {
 				} else {
 					s.Routes = append(s.Routes, route)
 				}
-				routeFields[2*i].Alias, routeFields[2*i+1].Alias = fmt.Sprintf("routes.%d.queue", number), fmt.Sprintf("routes.%d.when", number)
+				routeFields[2*i].Alias = fmt.Sprintf("routes.%d.queue", number)
+				routeFields[2*i+1].Alias = fmt.Sprintf("routes.%d.when", number)
 			}
 			if v.Scheme != "hmac" {
 				v.HMAC = provider.HMAC{}
@@ -82,7 +85,8 @@ func (r *request) sourceForm(s *source.Settings) *form {
 			if v.Scheme != old.Scheme && r.form.Get("verify.secret") == "" {
 				v.Secret = "" // it was another provider's
 			}
-			if s.Verify = &v; v.Scheme == "" {
+			s.Verify = &v
+			if v.Scheme == "" {
 				s.Verify = nil
 			}
 		},
@@ -90,19 +94,34 @@ func (r *request) sourceForm(s *source.Settings) *form {
 			{Fields: routeFields},
 			{Title: "Signature", Open: true, Fields: []*field{
 				choice("verify.scheme", "Signed by", &v.Scheme,
-					option{"", "Nobody: the URL is the only secret"}, option{"github", "GitHub"}, option{"stripe", "Stripe"}, option{"shopify", "Shopify"},
-					option{"slack", "Slack"}, option{"meta", "Meta"}, option{"standard", "Standard Webhooks"}, option{"hmac", "Another HMAC of the body"}),
+					option{"", "Nobody: the URL is the only secret"},
+					option{"github", "GitHub"},
+					option{"stripe", "Stripe"},
+					option{"shopify", "Shopify"},
+					option{"slack", "Slack"},
+					option{"meta", "Meta"},
+					option{"standard", "Standard Webhooks"},
+					option{"hmac", "Another HMAC of the body"}),
 				secret("verify.secret", "Signing secret", &v.Secret).when(signed),
-				secret("verify.token", "Verify token", &v.Token).hint("Choose one, and give the same to Meta.").when("verify.scheme=meta"),
+				secret("verify.token", "Verify token", &v.Token).hint("Choose one, and give the same to Meta.").
+					when("verify.scheme=meta"),
 				text("verify.header", "Header", &v.Header).example("X-Signature").when(custom),
 				text("verify.prefix", "Prefix of its value", &v.Prefix).example("None").when(custom),
-				choice("verify.algorithm", "Algorithm", &v.Algorithm, plainOptions("sha256", "sha512", "sha1")...).when(custom),
-				choice("verify.encoding", "Encoding", &v.Encoding, plainOptions("hex", "base64", "base64url")...).when(custom),
+				choice("verify.algorithm", "Algorithm", &v.Algorithm, plainOptions("sha256", "sha512", "sha1")...).
+					when(custom),
+				choice("verify.encoding", "Encoding", &v.Encoding, plainOptions("hex", "base64", "base64url")...).
+					when(custom),
 			}},
-			{Title: "Duplicates and order", Open: s.ID != "" || s.Key != "", Hint: "These are expressions over body, headers and query.", Fields: []*field{
-				text("id", "Id", &s.ID).example("body.id").hint("A request that repeats an id within a day is not stored again."),
-				text("key", "Key", &s.Key).example("body.customer").hint("Messages of one key run one at a time, in order."),
-			}},
+			{
+				Title: "Duplicates and order", Open: s.ID != "" || s.Key != "",
+				Hint: "These are expressions over body, headers and query.",
+				Fields: []*field{
+					text("id", "Id", &s.ID).example("body.id").
+						hint("A request that repeats an id within a day is not stored again."),
+					text("key", "Key", &s.Key).example("body.customer").
+						hint("Messages of one key run one at a time, in order."),
+				},
+			},
 		},
 	}
 }
@@ -151,7 +170,8 @@ func (u *UI) deleteSource(r *request) error {
 		return err
 	}
 	if !r.confirmed() {
-		return r.confirm("Delete the source "+r.name+"?", "Its URL stops working for good. Its queues and their messages stay.", "Delete source")
+		return r.confirm("Delete the source "+r.name+"?",
+			"Its URL stops working for good. Its queues and their messages stay.", "Delete source")
 	}
 	if err := u.Sources().Delete(r.ctx, r.name); err != nil {
 		return err

@@ -36,12 +36,14 @@ func targetForm(s *dispatch.Settings) *form {
 		{Title: "Rate", Open: s.Rate != nil, Fields: rateFields(&rate)},
 		{Title: "Request and timeouts", Fields: []*field{
 			choice("method", "Method", &s.Method, plainOptions("POST", "PUT", "PATCH")...),
-			choice("format", "Body", &s.Format, option{string(dispatch.Envelope), "An envelope around the data"}, option{string(dispatch.Raw), "The published bytes"}),
+			choice("format", "Body", &s.Format, option{string(dispatch.Envelope), "An envelope around the data"},
+				option{string(dispatch.Raw), "The published bytes"}),
 			duration("timeoutMs", "Wait for the answer", &s.TimeoutMs).example("No deadline"),
 			duration("leaseMs", "Wait for a later ack", &s.LeaseMs).example("No deadline"),
 		}},
 		{Title: "Credentials", Fields: slices.Concat([]*field{headersField(&s.Headers)}, auth, []*field{
-			secret("secret", "Signing secret", &s.Secret).hint("Leave it blank, unless the receiver already has a whsec_ secret.").wide(),
+			secret("secret", "Signing secret", &s.Secret).
+				hint("Leave it blank, unless the receiver already has a whsec_ secret.").wide(),
 		})},
 	}}
 }
@@ -107,7 +109,8 @@ func authFields(s *dispatch.Settings) (fields []*field, finish func()) {
 	a := old
 	const jwt, aws, google = "auth.type=jwt", "auth.type=aws", "auth.type=google"
 	fields = []*field{
-		choice("auth.type", "Authorization", &a.Type, option{"", "None"}, option{"jwt", "A signed JWT, as for n8n's JWT Auth"},
+		choice("auth.type", "Authorization", &a.Type, option{"", "None"},
+			option{"jwt", "A signed JWT, as for n8n's JWT Auth"},
 			option{"aws", "AWS Signature Version 4"}, option{"google", "A Google ID token"}).wide(),
 		secret("auth.secret", "Shared secret", &a.Secret).when(jwt),
 		text("auth.algorithm", "Algorithm", &a.Algorithm).example("To suit the key").when(jwt),
@@ -117,7 +120,8 @@ func authFields(s *dispatch.Settings) (fields []*field, finish func()) {
 		text("auth.service", "Service", &a.Service).example("lambda").when(aws),
 		secret("auth.accessKeyId", "Access key id", &a.AccessKeyID).when(aws),
 		secret("auth.secretAccessKey", "Secret access key", &a.SecretAccessKey).when(aws),
-		secret("auth.sessionToken", "Session token", &a.SessionToken).hint("Only for temporary credentials.").when(aws).wide(),
+		secret("auth.sessionToken", "Session token", &a.SessionToken).hint("Only for temporary credentials.").when(aws).
+			wide(),
 
 		keyFileField(&a.ServiceAccount).when(google),
 		text("auth.audience", "Audience", &a.Audience).example("The service's URL").when(google).wide(),
@@ -133,7 +137,8 @@ func authFields(s *dispatch.Settings) (fields []*field, finish func()) {
 		if a.AccessKeyID != old.AccessKeyID && a.SessionToken == old.SessionToken {
 			a.SessionToken = ""
 		}
-		if s.Auth = &a; a.Type == "" {
+		s.Auth = &a
+		if a.Type == "" {
 			s.Auth = nil
 		}
 	}

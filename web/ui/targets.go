@@ -20,7 +20,10 @@ type targetRow struct {
 }
 
 func targetRowOf(queueName string, t dispatch.Target) targetRow {
-	row := targetRow{Target: t.Health, Queue: queueName, URL: targetURL(queueName, t.Health.Name), Badge: targetStates[t.Health.State]}
+	row := targetRow{
+		Target: t.Health, Queue: queueName, URL: targetURL(queueName, t.Health.Name),
+		Badge: targetStates[t.Health.State],
+	}
 	if address, err := url.Parse(t.Settings.URL); err == nil {
 		row.Host = address.Host
 	}
@@ -53,7 +56,9 @@ func (u *UI) showTargets(r *request) error {
 		rows = append(rows, some...)
 	}
 	filter := r.query.Get("q")
-	rows = slices.DeleteFunc(rows, func(t targetRow) bool { return !containsFold(t.Queue+"\n"+t.Name+"\n"+t.Host, filter) })
+	rows = slices.DeleteFunc(rows, func(t targetRow) bool {
+		return !containsFold(t.Queue+"\n"+t.Name+"\n"+t.Host, filter)
+	})
 	slices.SortStableFunc(rows, func(a, b targetRow) int { return cmp.Compare(b.Badge.urgency(), a.Badge.urgency()) })
 	rows, pages := pageOf(r, rows)
 	return r.show("targets", "Targets", fiber.Map{"Rows": rows, "Pager": pages, "Filter": filter})
@@ -83,7 +88,8 @@ func (u *UI) newTarget(r *request) error {
 func (r *request) revealSecret(title, queueName string, t dispatch.Target) error {
 	return r.show("reveal", title, reveal{
 		Label: "Signing secret", Secret: t.Settings.Secret,
-		Use: "A receiver can check with it that a push came from Sluice. If yours does not check, you need not keep it.",
+		Use: "A receiver can check with it that a push came from Sluice. If yours does not check, " +
+			"you need not keep it.",
 		Next: []action{
 			open("Publish a message", link("publish", "queue", queueName)),
 			press("Send test", targetURL(queueName, t.Health.Name), "test"),
@@ -126,7 +132,9 @@ func (u *UI) editTarget(r *request) error {
 		return err
 	}
 	if r.submit(p.Form, func() error {
-		_, err := u.Dispatcher.Edit(r.ctx, r.queue, r.name, r.editor(), func(s *dispatch.Settings) error { return targetForm(s).read(r.form) })
+		_, err := u.Dispatcher.Edit(r.ctx, r.queue, r.name, r.editor(), func(s *dispatch.Settings) error {
+			return targetForm(s).read(r.form)
+		})
 		return err
 	}) {
 		return r.done(p.URL, "Saved the target.")
@@ -155,13 +163,15 @@ func (u *UI) pauseTarget(paused bool) handler {
 		}); err != nil {
 			return err
 		}
-		return r.done(r.back(), "%s %s.", pastOf(paused), r.name)
+		return r.done(r.back(), "%s %s.", pastTenseOf(paused), r.name)
 	}
 }
 
 func (u *UI) rotateTarget(r *request) error {
 	if !r.confirmed() {
-		return r.confirm("Give "+r.name+" a new secret?", "Pushes are signed with both secrets for a day. After that, a receiver that knows only the old one refuses them.", "Rotate secret")
+		return r.confirm("Give "+r.name+" a new secret?",
+			"Pushes are signed with both secrets for a day. After that, "+
+				"a receiver that knows only the old one refuses them.", "Rotate secret")
 	}
 	t, err := u.Dispatcher.Rotate(r.ctx, r.queue, r.name, r.editor())
 	if err != nil {
@@ -172,7 +182,8 @@ func (u *UI) rotateTarget(r *request) error {
 
 func (u *UI) deleteTarget(r *request) error {
 	if !r.confirmed() {
-		return r.confirm("Delete the target "+r.name+"?", "Pushes to it stop. The messages of "+r.queue+" stay, and wait for another consumer.", "Delete target")
+		return r.confirm("Delete the target "+r.name+"?",
+			"Pushes to it stop. The messages of "+r.queue+" stay, and wait for another consumer.", "Delete target")
 	}
 	if err := u.Dispatcher.Delete(r.ctx, r.queue, r.name, r.editor()); err != nil {
 		return err

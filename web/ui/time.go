@@ -11,7 +11,10 @@ type unit struct {
 	ms          int64
 }
 
-var units = []unit{{"ms", "ms", 1}, {"s", "seconds", 1000}, {"min", "minutes", 60_000}, {"h", "hours", 3_600_000}, {"d", "days", 86_400_000}}
+var units = []unit{
+	{"ms", "ms", 1}, {"s", "seconds", 1000}, {"min", "minutes", 60_000}, {"h", "hours", 3_600_000},
+	{"d", "days", 86_400_000},
+}
 
 // span writes a length of time in the largest unit of which it has two, to the nearest.
 func span(ms int64) string {

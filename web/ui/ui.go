@@ -53,7 +53,8 @@ func (u *UI) pages() map[string]page {
 		"settings": {section: "queues", show: u.editSettings, actions: actions{"save": u.editSettings}},
 		"publish":  {section: "queues", show: u.publish, actions: actions{"save": u.publish}},
 		"messages": {section: "queues", show: u.showMessages, actions: actions{
-			"replay": u.replayChosen, "run": u.runChosen, "delete": u.deleteChosen, "replay-all": u.replayAll, "purge": u.purge,
+			"replay": u.replayChosen, "run": u.runChosen, "delete": u.deleteChosen, "replay-all": u.replayAll,
+			"purge": u.purge,
 		}},
 		"message":      {section: "queues", show: u.showMessage},
 		"payload":      {section: "queues", show: u.downloadPayload},
@@ -68,10 +69,15 @@ func (u *UI) pages() map[string]page {
 
 		"sources":    {section: "sources", show: u.showSources},
 		"new-source": {section: "sources", show: u.newSource, actions: actions{"save": u.newSource}},
-		"source":     {section: "sources", show: u.editSource, actions: actions{"save": u.editSource, "delete": u.deleteSource}},
+		"source": {
+			section: "sources", show: u.editSource, actions: actions{"save": u.editSource, "delete": u.deleteSource},
+		},
 
-		"schedules":    {section: "schedules", show: u.showSchedules},
-		"new-schedule": {section: "schedules", show: u.newSchedule, actions: actions{"save": u.newSchedule, "preview": u.newSchedule}},
+		"schedules": {section: "schedules", show: u.showSchedules},
+		"new-schedule": {
+			section: "schedules", show: u.newSchedule,
+			actions: actions{"save": u.newSchedule, "preview": u.newSchedule},
+		},
 		"schedule": {section: "schedules", show: u.editSchedule, actions: actions{
 			"save": u.editSchedule, "preview": u.editSchedule,
 			"pause": u.pauseSchedule(true), "resume": u.pauseSchedule(false), "delete": u.deleteSchedule,
@@ -148,7 +154,8 @@ func (u *UI) serve(r *request, pages map[string]page) error {
 
 func (u *UI) isCrossSite(r *request) bool {
 	header := http.Header{"Origin": {r.Get(fiber.HeaderOrigin)}, "Sec-Fetch-Site": {r.Get("Sec-Fetch-Site")}}
-	return u.origins.Check(&http.Request{Method: r.Method(), Host: r.Hostname(), URL: &url.URL{}, Header: header}) != nil
+	request := &http.Request{Method: r.Method(), Host: r.Hostname(), URL: &url.URL{}, Header: header}
+	return u.origins.Check(request) != nil
 }
 
 // admit takes a session, or the API token as the API takes it.

@@ -41,9 +41,12 @@ func TestAPayloadIsIndentedButNeverRewrittenOrBlownUp(t *testing.T) {
 }
 
 func TestTypedNumbersAreExactOrRefused(t *testing.T) {
-	for typed, want := range map[string]string{"": "0", "1.1": "1100", "1e3": "1000000", "0.0001": "", "1,5": "", "NaN": "", "1e300": ""} {
+	for typed, want := range map[string]string{
+		"": "0", "1.1": "1100", "1e3": "1000000", "0.0001": "", "1,5": "", "NaN": "", "1e300": "",
+	} {
 		var ms int64
-		if err := parseNumber(typed, 1000, &ms); (err != nil) != (want == "") || (err == nil && fmt.Sprint(ms) != want) {
+		err := parseNumber(typed, 1000, &ms)
+		if (err != nil) != (want == "") || (err == nil && fmt.Sprint(ms) != want) {
 			t.Errorf("%q seconds are %d ms, %v; want %q", typed, ms, err, want)
 		}
 	}

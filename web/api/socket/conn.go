@@ -191,7 +191,8 @@ func (c *conn) send(opcode int, payload []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.enqueue(&c.queued, opcode, payload)
-	if c.replyBytes += len(payload) + 2; c.replyBytes > maxUnsentReplyBytes {
+	c.replyBytes += len(payload) + 2
+	if c.replyBytes > maxUnsentReplyBytes {
 		_ = c.tcp.Close()
 	}
 	if !c.corked || opcode != websocket.TextMessage {

@@ -81,7 +81,7 @@ func contents(counts map[string]int) string {
 type restoreCommand struct {
 	File  string `arg:"" help:"The backup; - is standard input."`
 	Check bool   `help:"Only check that the file is whole. It needs no gateway."`
-	Again bool   `help:"Also restore the queues that this backup has been restored into before. Messages that were delivered since then run again."`
+	Again bool   `help:"Also restore queues that had this backup before. What they delivered since runs again."`
 
 	clientFlags
 }
@@ -100,7 +100,8 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("nothing was restored from %s: %w", in.name, err)
 	}
 	if c.Check {
-		return session{json: c.JSON}.report(map[string]any{"holds": counts}, "The backup is whole. It holds %s.", contents(counts))
+		return session{json: c.JSON}.report(map[string]any{"holds": counts}, "The backup is whole. It holds %s.",
+			contents(counts))
 	}
 
 	return c.withSession(ctx, func(s session) error {
@@ -119,7 +120,8 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 			left += fmt.Sprintf(" Kept %s that had the same id already.", words.Plural(done.Present, "message"))
 		}
 		if done.Finished > 0 {
-			left += fmt.Sprintf(" Left %s that this backup was restored into before; --again restores those too.", words.Plural(done.Finished, "queue"))
+			left += fmt.Sprintf(" Left %s that this backup was restored into before; --again restores those too.",
+				words.Plural(done.Finished, "queue"))
 		}
 		return s.report(done, "Restored %s.%s", contents(done.Counts), left)
 	})

@@ -31,7 +31,9 @@ func (f *connectionFlags) connect(ctx context.Context) (*client.Client, error) {
 	}
 	local := guard.IsThisMachine(base.Hostname())
 	if !local && strings.TrimSpace(f.APIToken) == "" {
-		return nil, exitWith(exitDenied, "%s is not this machine, so the local token is not sent there; set API_TOKEN to that gateway's token", base.Host)
+		return nil, exitWith(exitDenied,
+			"%s is not this machine, so the local token is not sent there; set API_TOKEN to that gateway's token",
+			base.Host)
 	}
 	token, err := f.Token(ctx, false)
 	if err != nil {
@@ -51,7 +53,8 @@ func (f *connectionFlags) base() (*url.URL, error) {
 	}
 	base, ok := settings.ParseGatewayURL(text)
 	if !ok {
-		return nil, exitWith(exitUsage, "--url must be the gateway's address, such as http://127.0.0.1:3000 or https://sluice.example.com")
+		return nil, exitWith(exitUsage,
+			"--url must be the gateway's address, such as http://127.0.0.1:3000 or https://sluice.example.com")
 	}
 	return base, nil
 }

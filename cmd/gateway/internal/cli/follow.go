@@ -13,24 +13,24 @@ import (
 
 const (
 	followEvery = 500 * time.Millisecond
-	// followDepth is the most messages in an unfinished state that are read on every look.
+	// followDepth is the most messages in an unfinished state that are read on every poll.
 	followDepth = 1000
 )
 
-// A sighting is a message in one of its states.
-type sighting struct {
+// A change is a message's entry into a state.
+type change struct {
 	id        string
 	updatedAt int64
 }
 
-// A watch looks at one state of a queue again and again.
+// A watch polls one state of a queue.
 type watch struct {
-	filter filterFlags
-	seen   map[sighting]bool // on the last look; nil if there was none
-	deep   bool
+	filter  filterFlags
+	seen    map[change]bool // on the last poll; nil if there was none
+	tooDeep bool
 }
 
-// follow prints what has changed between looks, until ctx ends.
+// follow prints what has changed between polls, until ctx ends.
 func (s session) follow(ctx context.Context, queueName string, filter filterFlags) error {
 	if filter.From != "" || filter.To != "" {
 		return exitWith(exitUsage, "--follow starts now, so it takes neither --from nor --to")
@@ -47,30 +47,32 @@ func (s session) follow(ctx context.Context, queueName string, filter filterFlag
 		filter.State = string(state)
 		f.watches = append(f.watches, &watch{filter: filter})
 	}
-	if _, err := f.look(ctx); err != nil {
+	if _, err := f.poll(ctx); err != nil {
 		return err
 	}
 	remark("Following queue %q. Ctrl-C stops it.", queueName)
 
 	list := newMessageList(s)
-	for tick, away := time.Tick(followEvery), false; ; {
+	tick := time.Tick(followEvery)
+	unreachable := false
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-tick:
 		}
-		news, err := f.look(ctx)
-		if err := list.print(news); err != nil {
+		changed, err := f.poll(ctx)
+		if err := list.print(changed); err != nil {
 			return err
 		}
 		switch {
 		case err == nil || ctx.Err() != nil:
 		case exitCodeOf(err) != exitTryAgain:
 			return err
-		case !away:
+		case !unreachable:
 			remark("Still trying: %v", err)
 		}
-		away = err != nil
+		unreachable = err != nil
 	}
 }
 
@@ -80,31 +82,39 @@ type follower struct {
 	watches []*watch
 }
 
-// look gives the messages that have entered a state since the last look, oldest first.
-func (f *follower) look(ctx context.Context) (news []answer[messageSummary], err error) {
+// poll gives the messages that have entered a state since the last poll, oldest first.
+func (f *follower) poll(ctx context.Context) (changed []answer[messageSummary], err error) {
 	var depths queueSummary
 	if err := f.get(ctx, client.Path("queues", f.queue), &depths); err != nil {
 		return nil, err
 	}
+	depthOf := map[queue.State]int{
+		queue.Ready: depths.Ready, queue.Delayed: depths.Delayed, queue.Unacked: depths.Unacked,
+	}
 	for i := 0; i < len(f.watches) && err == nil; i++ {
 		w := f.watches[i]
-		depth, unfinished := map[queue.State]int{queue.Ready: depths.Ready, queue.Delayed: depths.Delayed, queue.Unacked: depths.Unacked}[queue.State(w.filter.State)]
-		if depth > followDepth && !w.deep {
+		depth, unfinished := depthOf[queue.State(w.filter.State)]
+		if depth > followDepth && !w.tooDeep {
 			remark("Over %d messages are %s, so new ones in that state are not shown.", followDepth, w.filter.State)
 		}
-		if w.deep = depth > followDepth; w.deep {
+		w.tooDeep = depth > followDepth
+		if w.tooDeep {
 			w.seen = nil
 			continue
 		}
 		var found []answer[messageSummary]
-		found, err = f.lookAt(ctx, w, unfinished)
-		news = append(news, found...)
+		found, err = f.pollState(ctx, w, unfinished)
+		changed = append(changed, found...)
 	}
-	slices.SortStableFunc(news, func(a, b answer[messageSummary]) int { return cmp.Compare(a.value.UpdatedAt, b.value.UpdatedAt) })
-	return news, err
+	slices.SortStableFunc(changed, func(a, b answer[messageSummary]) int {
+		return cmp.Compare(a.value.UpdatedAt, b.value.UpdatedAt)
+	})
+	return changed, err
 }
 
-func (f *follower) lookAt(ctx context.Context, w *watch, unfinished bool) (news []answer[messageSummary], err error) {
+func (f *follower) pollState(
+	ctx context.Context, w *watch, unfinished bool,
+) (changed []answer[messageSummary], err error) {
 	// Finished messages are listed newest first, and only those since the newest need be read.
 	if !unfinished && w.seen == nil {
 		newest, err := f.list(ctx, filterFlags{State: w.filter.State}, 1)
@@ -122,15 +132,16 @@ func (f *follower) lookAt(ctx context.Context, w *watch, unfinished bool) (news 
 		slices.Reverse(found)
 	}
 
-	seen := make(map[sighting]bool, len(found))
+	seen := make(map[change]bool, len(found))
 	for _, m := range found {
-		this := sighting{m.value.ID, m.value.UpdatedAt}
-		if seen[this] = true; w.seen != nil && !w.seen[this] {
-			news = append(news, m)
+		entry := change{m.value.ID, m.value.UpdatedAt}
+		seen[entry] = true
+		if w.seen != nil && !w.seen[entry] {
+			changed = append(changed, m)
 		}
 	}
 	w.seen = seen
-	return news, nil
+	return changed, nil
 }
 
 func (f *follower) list(ctx context.Context, filter filterFlags, limit int) (all []answer[messageSummary], err error) {

@@ -17,12 +17,12 @@ import (
 )
 
 type importCommands struct {
-	RSMQ  importRSMQCommand  `cmd:"" name:"rsmq" help:"Move RSMQ's queues into a running gateway, once or continuously."`
+	RSMQ  importRSMQCommand  `cmd:"" name:"rsmq" help:"Move RSMQ's queues into a gateway, once or continuously."`
 	TheMQ importTheMQCommand `cmd:"" name:"themq" help:"Move TheMQ's queues into a running gateway."`
 }
 
 type importFlags struct {
-	From   string   `env:"IMPORT_FROM" required:"" placeholder:"URL" help:"The Redis to take messages out of, such as redis://127.0.0.1:6379."`
+	From   string   `env:"IMPORT_FROM" required:"" placeholder:"URL" help:"The redis:// URL to take messages from."`
 	Queue  []string `sep:"none" placeholder:"NAME" help:"Move only this queue. Repeat it for more."`
 	Leased bool     `help:"Also move the messages that consumers hold there, which may then run twice."`
 	DryRun bool     `help:"Count what would be moved, and change nothing."`
@@ -115,7 +115,8 @@ func (f *importFlags) moveAll(ctx context.Context, from importer.Source, prefix 
 	printErr := f.printTallies(tallies)
 	switch {
 	case errors.Is(err, importer.ErrNoQueues):
-		return exitWith(exitNotFound, "%v under the prefix %q; check --prefix, and the database number in --from", err, prefix)
+		return exitWith(exitNotFound, "%v under the prefix %q; check --prefix, and the database number in --from",
+			err, prefix)
 	case err != nil && ctx.Err() != nil:
 		return exitWith(exitInterrupted, "interrupted; nothing is lost, and the same command goes on from here")
 	case err != nil && len(tallies) > 0:
@@ -174,7 +175,8 @@ func leftBehind(tallies []importer.Tally) error {
 	}
 	switch {
 	case leased > 0:
-		return fmt.Errorf("messages still at the source: %d, of which consumers hold %d; run this again when they have finished, or add --leased", leased+refused, leased)
+		return fmt.Errorf("messages still at the source: %d, of which consumers hold %d; "+
+			"run this again when they have finished, or add --leased", leased+refused, leased)
 	case refused > 0:
 		return fmt.Errorf("messages still at the source, for the reasons above: %d", refused)
 	}

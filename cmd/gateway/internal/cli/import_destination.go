@@ -33,7 +33,8 @@ func (d destination) Store(ctx context.Context, name string, drafts []queue.Draf
 	for i, draft := range drafts {
 		messages[i] = backup.Message{
 			ID: draft.ID, Data: intake.Raw(draft.Payload.Bytes), AvailableAt: draft.RunAt, DedupeMs: draft.DedupeMs,
-			CreatedAt: draft.Past.CreatedAt, FirstLeasedAt: draft.Past.FirstLeasedAt, DeliveryCount: draft.Past.Deliveries,
+			CreatedAt: draft.Past.CreatedAt, FirstLeasedAt: draft.Past.FirstLeasedAt,
+			DeliveryCount: draft.Past.Deliveries,
 		}
 	}
 	for len(outcomes) < len(messages) {

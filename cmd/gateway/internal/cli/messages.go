@@ -31,7 +31,10 @@ type messageSummary struct {
 func newMessageList(s session) *list[messageSummary] {
 	return newList(s, func(m *messageSummary) []any {
 		at := (&queue.Message{State: m.State, AvailableAt: m.AvailableAt, UpdatedAt: m.UpdatedAt}).At()
-		return []any{clock(at), fmt.Sprintf("%-7s", m.State), m.ID, cmp.Or(m.Key, "-"), m.DeliveryCount, words.Clip(compact(m.Data), 80)}
+		return []any{
+			formatTime(at), fmt.Sprintf("%-7s", m.State), m.ID, cmp.Or(m.Key, "-"), m.DeliveryCount,
+			words.Clip(compact(m.Data), 80),
+		}
 	}, "TIME", "STATE", "ID", "KEY", "RUNS", "DATA")
 }
 
@@ -47,11 +50,13 @@ func (s session) showMessage(ctx context.Context, queueName, id string) error {
 	t.row("Message", m.ID)
 	t.row("Key", cmp.Or(m.Key, "-"))
 	t.row("State", m.State)
-	t.row("Created", clock(m.CreatedAt))
-	t.row("Due", clock(m.AvailableAt))
+	t.row("Created", formatTime(m.CreatedAt))
+	t.row("Due", formatTime(m.AvailableAt))
 	t.row("Data", compact(m.Data))
 	for _, a := range m.Attempts {
-		t.row("Attempt", fmt.Sprintf("%s  %s: %s after %d ms  %s", clock(a.At), a.ConsumerID, a.Verdict, a.DurationMs, statusAndText(a.Status, a.Response)))
+		t.row("Attempt",
+			fmt.Sprintf("%s  %s: %s after %d ms  %s",
+				formatTime(a.At), a.ConsumerID, a.Verdict, a.DurationMs, statusAndText(a.Status, a.Response)))
 	}
 	return t.Flush()
 }
@@ -66,11 +71,15 @@ type filterFlags struct {
 }
 
 func (f *filterFlags) query(cursor string) url.Values {
-	return url.Values{"state": {f.State}, "key": {f.Key}, "q": {f.Search}, "from": {f.From}, "to": {f.To}, "cursor": {cursor}}
+	return url.Values{
+		"state": {f.State}, "key": {f.Key}, "q": {f.Search}, "from": {f.From}, "to": {f.To}, "cursor": {cursor},
+	}
 }
 
 // eachPage visits up to limit messages, or all if that is 0. It reports whether it stopped early.
-func (s session) eachPage(ctx context.Context, queueName string, filter filterFlags, limit int, visit func([]answer[messageSummary]) error) (bool, error) {
+func (s session) eachPage(
+	ctx context.Context, queueName string, filter filterFlags, limit int, visit func([]answer[messageSummary]) error,
+) (bool, error) {
 	for cursor, seen := "", 0; ; {
 		query, size := filter.query(cursor), queue.MaxBatch
 		if limit > 0 {
@@ -94,7 +103,7 @@ func (s session) eachPage(ctx context.Context, queueName string, filter filterFl
 type messagesCommand struct {
 	Queue string `arg:"" help:"The queue's name."`
 	filterFlags
-	Limit  *uint32 `short:"n" xor:"follow" placeholder:"N" help:"Stop after this many; 0 is all. By default 50, and all with --json."`
+	Limit  *uint32 `short:"n" xor:"follow" placeholder:"N" help:"How many; 0 is all. By default 50, all with --json."`
 	Follow bool    `short:"f" xor:"follow" help:"Print messages as they come and change state, until interrupted."`
 
 	clientFlags
@@ -150,13 +159,15 @@ func (c *replayCommand) Run(ctx context.Context) error {
 		if err != nil && count == 0 {
 			return err
 		}
-		return cmp.Or(err, s.report(map[string]any{"queue": c.Queue, "replayed": count}, "Replayed %s.", words.Plural(count, "message")))
+		outcome := map[string]any{"queue": c.Queue, "replayed": count}
+		return cmp.Or(err, s.report(outcome, "Replayed %s.", words.Plural(count, "message")))
 	})
 }
 
 func (c *replayCommand) replayEach(ctx context.Context, s session) (int, error) {
 	for count, id := range c.IDs {
-		if err := s.Do(ctx, http.MethodPost, client.Path("queues", c.Queue, "messages", id, "replay"), nil, nil); err != nil {
+		path := client.Path("queues", c.Queue, "messages", id, "replay")
+		if err := s.Do(ctx, http.MethodPost, path, nil, nil); err != nil {
 			return count, err
 		}
 	}
@@ -169,7 +180,8 @@ func (c *replayCommand) replayAll(ctx context.Context, s session) (count int, er
 			Replayed int    `json:"replayed"`
 			Cursor   string `json:"cursor"`
 		}
-		err = s.Do(ctx, http.MethodPost, client.Path("queues", c.Queue, "replay")+"?"+c.query(cursor).Encode(), nil, &reply)
+		path := client.Path("queues", c.Queue, "replay") + "?" + c.query(cursor).Encode()
+		err = s.Do(ctx, http.MethodPost, path, nil, &reply)
 		count, cursor = count+reply.Replayed, reply.Cursor
 	}
 	return count, err

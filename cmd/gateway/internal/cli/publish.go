@@ -22,17 +22,17 @@ import (
 
 type publishCommand struct {
 	Queue string  `arg:"" help:"The queue's name. It is declared if needed."`
-	Data  *string `arg:"" optional:"" help:"The message, as JSON. Without it and --file, standard input is one message."`
+	Data  *string `arg:"" optional:"" help:"The message, as JSON. Without it and --file, standard input is one."`
 
-	File     string `short:"f" xor:"id" placeholder:"PATH" help:"Publish each line of this JSON Lines file; - is standard input."`
-	Bodies   bool   `xor:"text,key,delay,at,upsert,skip" help:"The input is whole publish bodies, each with its data and its own id, key or delay."`
+	File     string `short:"f" xor:"id" placeholder:"PATH" help:"Publish each line of JSON; - is standard input."`
+	Bodies   bool   `xor:"text,key,delay,at,upsert,skip" help:"The input is publish bodies, with their own options."`
 	FromLine int    `placeholder:"N" help:"Start at this line of the file."`
 	Text     bool   `xor:"text" help:"The input is plain text, to be sent as a JSON string."`
 
 	ID           string        `xor:"id" help:"The message's id. By default one is generated."`
 	Key          string        `xor:"key" help:"Messages with the same key run one at a time, in order."`
-	Delay        *milliseconds `xor:"delay,when" placeholder:"DURATION" help:"Wait this long first, such as 90s, 2h or 3d."`
-	At           string        `xor:"at,when" placeholder:"TIME" help:"Wait until this time: RFC 3339, or epoch milliseconds."`
+	Delay        *milliseconds `xor:"delay,when" placeholder:"DURATION" help:"Wait first, such as 90s, 2h or 3d."`
+	At           string        `xor:"at,when" placeholder:"TIME" help:"Wait until then: RFC 3339, or epoch ms."`
 	Upsert       bool          `xor:"upsert" help:"Replace a waiting or dead message that has the id."`
 	SkipExisting bool          `xor:"skip" help:"Succeed, and change nothing, if the id is there already."`
 
@@ -83,7 +83,8 @@ func (c *publishCommand) body(envelope, text []byte) ([]byte, error) {
 	if c.Text {
 		return append(webhooks.AppendString(slices.Clone(envelope), string(text)), '}'), nil
 	}
-	if text = bytes.TrimSpace(text); !jsontext.Value(text).IsValid(queue.Lenient) {
+	text = bytes.TrimSpace(text)
+	if !jsontext.Value(text).IsValid(queue.Lenient) {
 		return nil, notJSON(text)
 	}
 	if c.Bodies {
@@ -120,14 +121,17 @@ func (c *publishCommand) publishOne(ctx context.Context, s session, envelope []b
 		text = []byte(*c.Data)
 	} else if c.Data == nil && IsTerminal(os.Stdin) {
 		return exitWith(exitUsage, "give the message as an argument, on standard input, or with --file")
-	} else if text, err = io.ReadAll(io.LimitReader(client.Text(interruptible(ctx, os.Stdin)), client.MaxLineBytes+1)); err != nil {
+	} else if text, err = readStdin(ctx); err != nil {
 		return err
 	} else if len(text) > client.MaxLineBytes {
-		return exitWith(exitBadInput, "standard input is over the limit of %d bytes; for one message on each line, give --file -", client.MaxLineBytes)
+		return exitWith(exitBadInput,
+			"standard input is over the limit of %d bytes; for one message on each line, give --file -",
+			client.MaxLineBytes)
 	}
 	body, err := c.body(envelope, text)
 	if err != nil {
-		return exitWith(exitBadInput, "the message was not published: %v (--text sends plain text, and --file - one message for each line)", err)
+		return exitWith(exitBadInput,
+			"the message was not published: %v (--text sends plain text, and --file - one message for each line)", err)
 	}
 
 	var receipt answer[client.Result]
@@ -141,4 +145,9 @@ func (c *publishCommand) publishOne(ctx context.Context, s session, envelope []b
 		did = "Replaced"
 	}
 	return s.report(receipt.text, "%s message %s, which is %s.", did, receipt.value.ID, receipt.value.State)
+}
+
+// readStdin reads one byte past the limit, so that the caller can tell when it was passed.
+func readStdin(ctx context.Context) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(client.Text(interruptible(ctx, os.Stdin)), client.MaxLineBytes+1))
 }

@@ -13,8 +13,8 @@ import (
 	"sluice/web/words"
 )
 
-// maxFaults is how many bad lines are listed.
-const maxFaults = 20
+// maxReportedErrors is how many bad lines are listed.
+const maxReportedErrors = 20
 
 // A filePublisher sends a file's lines in batches, and counts what becomes of them.
 type filePublisher struct {
@@ -32,7 +32,7 @@ type filePublisher struct {
 		Skipped   int `json:"skipped"`
 		Refused   int `json:"refused"`
 	}
-	firstFault error
+	firstError error
 }
 
 // publishFile sends nothing until every line has been read.
@@ -76,7 +76,9 @@ func (p *filePublisher) check(ctx context.Context) error {
 	switch {
 	case err != nil:
 	case p.tally.Refused > 0:
-		err = exitWith(exitBadInput, "nothing was published, because %s has %s; it needs one JSON value on each line.%s", p.in.name, words.Plural(p.tally.Refused, "bad line"), advice)
+		err = exitWith(exitBadInput,
+			"nothing was published, because %s has %s; it needs one JSON value on each line.%s", p.in.name,
+			words.Plural(p.tally.Refused, "bad line"), advice)
 	case count == 1 && advice != "":
 		remark("The only line is an array, which is published as one message.%s", advice)
 	}
@@ -102,20 +104,21 @@ func (p *filePublisher) send(ctx context.Context) error {
 	} else if len(p.lines) > 0 {
 		err = fmt.Errorf("stopped at line %d; carry on with --from-line %[1]d: %w", p.lines[0], err)
 	}
-	if err == nil && p.firstFault != nil {
-		err = exitWith(exitCodeOf(p.firstFault), "the gateway refused %s, and took the rest", words.Plural(p.tally.Refused, "line"))
+	if err == nil && p.firstError != nil {
+		err = exitWith(exitCodeOf(p.firstError), "the gateway refused %s, and took the rest",
+			words.Plural(p.tally.Refused, "line"))
 	}
 	return err
 }
 
 func (p *filePublisher) refuse(line int, err error) {
-	if p.tally.Refused++; p.tally.Refused <= maxFaults {
+	if p.tally.Refused++; p.tally.Refused <= maxReportedErrors {
 		if IsTerminal(os.Stderr) {
 			fmt.Fprint(os.Stderr, "\r\033[K") // the progress bar
 		}
 		remark("%s:%d: %v", p.in.name, line, err)
 	}
-	p.firstFault = cmp.Or(p.firstFault, err)
+	p.firstError = cmp.Or(p.firstError, err)
 }
 
 // flush goes on past a line that is at fault itself, and stops where the queue or the store has no room.
@@ -128,7 +131,8 @@ func (p *filePublisher) flush(ctx context.Context) (err error) {
 	if client.StatusOf(err) == http.StatusRequestEntityTooLarge && len(p.bodies) == 1 {
 		p.refuse(p.lines[0], err)
 	} else if err != nil {
-		return fmt.Errorf("stopped at line %d; the lines from there to %d may or may not have been stored: %w", p.lines[0], p.lines[len(p.lines)-1], err)
+		return fmt.Errorf("stopped at line %d; the lines from there to %d may or may not have been stored: %w",
+			p.lines[0], p.lines[len(p.lines)-1], err)
 	}
 	err = nil
 	for i, result := range results {

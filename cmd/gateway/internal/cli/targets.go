@@ -47,14 +47,16 @@ type addTargetCommand struct {
 	targetArgs
 	Address string `arg:"" name:"target-url" help:"Where to push."`
 
-	Concurrency *int          `short:"c" placeholder:"N" help:"How many messages it may run at once. By default 1."`
-	Ack         string        `placeholder:"MODE" help:"What settles a message: success (the default), finished, later or immediately."`
-	Format      string        `help:"envelope (the default) or raw."`
-	Method      string        `help:"POST (the default), PUT or PATCH."`
-	Header      []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send. It may be repeated."`
-	Timeout     *milliseconds `placeholder:"DURATION" help:"How long to wait for the answer, such as 30s."`
-	Lease       *milliseconds `placeholder:"DURATION" help:"How long to wait for a later ack."`
-	Replace     bool          `help:"Replace a target that has this name. It keeps only its secret."`
+	Concurrency *int `short:"c" placeholder:"N" help:"How many messages it may run at once. By default 1."`
+
+	Ack string `placeholder:"MODE" help:"What settles a message: success (default), finished, later or immediately."`
+
+	Format  string        `help:"envelope (the default) or raw."`
+	Method  string        `help:"POST (the default), PUT or PATCH."`
+	Header  []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send; repeatable."`
+	Timeout *milliseconds `placeholder:"DURATION" help:"How long to wait for the answer, such as 30s."`
+	Lease   *milliseconds `placeholder:"DURATION" help:"How long to wait for a later ack."`
+	Replace bool          `help:"Replace a target that has this name. It keeps only its secret."`
 
 	clientFlags
 }
@@ -80,7 +82,8 @@ func (c *addTargetCommand) Run(ctx context.Context) error {
 
 	return c.withSession(ctx, func(s session) error {
 		if err := s.get(ctx, c.path(), nil); err == nil && !c.Replace {
-			return exitWith(exitConflict, "queue %q has a target %q already; choose another name, or give --replace", c.Queue, c.Name)
+			return exitWith(exitConflict, "queue %q has a target %q already; choose another name, or give --replace",
+				c.Queue, c.Name)
 		} else if err != nil && client.StatusOf(err) != http.StatusNotFound {
 			return err
 		}
@@ -92,7 +95,8 @@ func (c *addTargetCommand) Run(ctx context.Context) error {
 		if saved.value.Secret != "" {
 			secret = " Its signing secret is shown only now: " + saved.value.Secret
 		}
-		return s.report(saved.text, "Queue %q now pushes to %q, %d at a time.%s", c.Queue, c.Name, saved.value.Concurrency, secret)
+		return s.report(saved.text, "Queue %q now pushes to %q, %d at a time.%s",
+			c.Queue, c.Name, saved.value.Concurrency, secret)
 	})
 }
 
@@ -108,7 +112,8 @@ func (c *testTargetCommand) Run(ctx context.Context) error {
 			return err
 		}
 		trial := &result.value
-		err := s.report(result.text, "%s in %d ms. %s", strings.TrimSpace(statusAndText(trial.Status, trial.Response)), trial.DurationMs, trial.Explanation)
+		err := s.report(result.text, "%s in %d ms. %s",
+			strings.TrimSpace(statusAndText(trial.Status, trial.Response)), trial.DurationMs, trial.Explanation)
 		if err == nil && trial.Verdict != "ack" && trial.Verdict != "later" {
 			err = exitWith(exitFailed, "the target did not take the test: its verdict is %s", trial.Verdict)
 		}
@@ -134,6 +139,7 @@ func (c *removeTargetCommand) Run(ctx context.Context) error {
 		if err := s.Do(ctx, http.MethodDelete, c.path(), nil, nil); err != nil {
 			return err
 		}
-		return s.report(map[string]string{"queue": c.Queue, "removed": c.Name}, "Removed target %q from queue %q.", c.Name, c.Queue)
+		return s.report(map[string]string{"queue": c.Queue, "removed": c.Name}, "Removed target %q from queue %q.",
+			c.Name, c.Queue)
 	})
 }

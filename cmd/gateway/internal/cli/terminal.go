@@ -76,7 +76,7 @@ func (t table) row(cells ...any) {
 	_, _ = fmt.Fprintln(t, strings.Join(texts, "\t")) // Flush reports a failure
 }
 
-func clock(ms int64) string { return time.UnixMilli(ms).Format("2006-01-02 15:04:05 MST") }
+func formatTime(ms int64) string { return time.UnixMilli(ms).Format("2006-01-02 15:04:05 MST") }
 
 // newProgress gives a bar of bytes, or a spinner if their total is -1. Only a terminal shows it.
 func newProgress(doing string, total int64) *progressbar.ProgressBar {

@@ -11,14 +11,16 @@ import (
 // ParseGatewayURL takes only a URL to which a route's path can be appended.
 func ParseGatewayURL(text string) (_ *url.URL, ok bool) {
 	u, err := url.Parse(text)
-	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?# ")
+	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil &&
+		!strings.ContainsAny(text, "?# ")
 }
 
 // ParsePublicURL checks PUBLIC_URL, which may be empty.
 func ParsePublicURL(text string) (string, error) {
 	text = strings.TrimRight(strings.TrimSpace(text), "/")
 	if _, ok := ParseGatewayURL(text); !ok && text != "" {
-		return "", errors.New("PUBLIC_URL must be the address at which receivers reach Sluice, such as https://sluice.example.com")
+		return "", errors.New(
+			"PUBLIC_URL must be the address at which receivers reach Sluice, such as https://sluice.example.com")
 	}
 	return text, nil
 }

@@ -14,10 +14,10 @@ import (
 // StoreFlags say where the messages are.
 type StoreFlags struct {
 	DataDir          string `env:"DATA_DIR" default:"./sluice-data" help:"Directory of the embedded store."`
-	RedisURL         string `env:"REDIS_URL" placeholder:"URL" help:"Use this Redis or Valkey instead: redis:// or rediss://, perhaps with +sentinel or +cluster."`
+	RedisURL         string `env:"REDIS_URL" placeholder:"URL" help:"Use this Redis or Valkey instead."`
 	RedisKeyPrefix   string `env:"REDIS_KEY_PREFIX" default:"sluice" help:"Start of every Redis key."`
 	RedisAllowLoss   bool   `env:"REDIS_ALLOW_LOSS" help:"Start even on a Redis that has no append-only file."`
-	RedisMinReplicas *uint8 `env:"REDIS_MIN_REPLICAS" placeholder:"N" help:"Replicas that must have a write before it is answered. By default 1 if every master has a replica at start, else 0."`
+	RedisMinReplicas *uint8 `env:"REDIS_MIN_REPLICAS" placeholder:"N" help:"Replicas that must confirm each write."`
 }
 
 // A Store is an open store of either kind.

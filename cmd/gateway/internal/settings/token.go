@@ -22,7 +22,7 @@ var ErrNoToken = errors.New("there is no token")
 
 // TokenFlags say where the API token is.
 type TokenFlags struct {
-	APIToken string `env:"API_TOKEN" placeholder:"TOKEN" help:"The operator's token. By default one is generated and kept with the store."`
+	APIToken string `env:"API_TOKEN" placeholder:"TOKEN" help:"The operator's token. By default one is generated."`
 	StoreFlags
 }
 
