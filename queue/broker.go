@@ -1,8 +1,7 @@
 // Package queue keeps messages and leases them to consumers. It knows nothing of HTTP.
 //
-// The state machine is in package scripts and runs inside a [Store]. A [Broker] turns
-// method calls into operations of that machine, and sends all that have gathered in
-// one round trip.
+// The state machine is in package scripts, and runs inside a store. A [Broker] turns method
+// calls into operations of that machine, which package commit carries to the store.
 package queue
 
 import (
@@ -12,8 +11,14 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"sluice/queue/catalog"
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
+	"sluice/queue/scripts"
 )
 
 // Format is the version of the stored layout that this build reads and writes.
@@ -40,77 +45,110 @@ type Config struct {
 // A Broker is one gateway's way to the queues. It serves calls while [Broker.Run] runs.
 type Broker struct {
 	Config
-	store   Store
-	sender  string // names this broker to a shared store; empty on any other
-	channel string
+	Catalog *catalog.Catalog
+
+	store     scripts.Store
+	committer *commit.Committer
+	reader    *read.Reader
+	repairs   repairs
+	tasks     *Worklist
+	pollNow   chan struct{}
 
 	mu       sync.Mutex
-	lanes    map[string]*lane
-	stirred  []*lane // lanes with something to send, oldest first
-	sequence int64   // of the last call
-	stopped  bool
 	watchers []func(queue string)
-	shelves  map[string]*Shelf
-
-	kick    chan struct{} // tells a committer that a lane is stirred
-	repoll  chan struct{}
-	chores  *Worklist
-	failing atomic.Bool
 }
 
 // Open checks that the store holds a format that this build knows.
-func Open(ctx context.Context, store Store, cfg Config) (*Broker, error) {
+func Open(ctx context.Context, store scripts.Store, cfg Config) (*Broker, error) {
 	cfg.Prefix = cmp.Or(cfg.Prefix, "sluice")
 	cfg.MaxMessageBytes = cmp.Or(cfg.MaxMessageBytes, DefaultMaxMessageBytes)
 	cfg.VisibilityMs = cmp.Or(cfg.VisibilityMs, 30_000)
 	cfg.RenewedLease = cmp.Or(cfg.RenewedLease, 10*time.Second)
 	cfg.PollEvery = cmp.Or(cfg.PollEvery, 30*time.Second)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	b := &Broker{
-		Config: cfg, store: store,
-		lanes: map[string]*lane{}, shelves: map[string]*Shelf{},
-		kick: make(chan struct{}, 1), repoll: make(chan struct{}, 1), chores: NewWorklist(),
-	}
-	if _, shared := store.(SharedStore); shared {
-		b.sender, b.channel = rand.Text(), cfg.Prefix+":wake"
+	var sender, channel string
+	if _, shared := store.(scripts.SharedStore); shared {
+		sender, channel = rand.Text(), cfg.Prefix+":wake"
 	}
 
-	format, err := b.Shelf("about").Establish(ctx, "format", Format)
+	b := &Broker{Config: cfg, store: store, tasks: NewWorklist(), pollNow: make(chan struct{}, 1)}
+	b.repairs.notBefore = map[string]time.Time{}
+	b.Catalog = catalog.New(catalog.Config{Run: b.runAlone, Prefix: cfg.Prefix, Sender: sender, Channel: channel})
+	b.reader = read.New(store, cfg.Prefix, cfg.Now)
+	b.committer = commit.New(commit.Config{
+		Store: store, Prefix: cfg.Prefix, Sender: sender, Channel: channel,
+		MaxMessageBytes: cfg.MaxMessageBytes, RenewedLease: cfg.RenewedLease, MaxTimer: 2 * cfg.PollEvery,
+		Now: cfg.Now, Logger: cfg.Logger, Observe: cfg.Observe,
+		Changed: b.tellWatchers, HasTasks: b.tasks.Add, Repair: b.repairDamage,
+	})
+
+	format, err := b.about().Establish(ctx, "format", Format)
 	if err != nil {
 		return nil, fmt.Errorf("read the store's format: %w", err)
 	}
 	if format != Format {
-		return nil, fmt.Errorf("the store has format %s, and this gateway knows only format %s; upgrade the gateway", format, Format)
+		return nil, fmt.Errorf("the store has format %s, and this gateway knows only format %s; upgrade the gateway",
+			format, Format)
 	}
 	return b, nil
 }
 
-// Run does the broker's work until ctx ends. Calls made after that fail with [ErrUnavailable].
+func (b *Broker) about() *catalog.Collection { return b.Catalog.Collection("about") }
+
+// Run does the broker's work until ctx ends. Changes asked for after that fail with [ErrUnavailable].
 func (b *Broker) Run(ctx context.Context) error {
-	var committers, loops sync.WaitGroup
-	committers.Go(func() { b.commit(ctx) })
+	var loops sync.WaitGroup
+	loops.Go(func() { b.committer.Run(ctx) })
 	loops.Go(func() { b.poll(ctx) })
-	loops.Go(func() { b.chores.Run(ctx, b.doChores) })
-	if shared, ok := b.store.(SharedStore); ok {
-		loops.Go(func() { shared.Listen(ctx, b.channel, b.hear) })
-		// With a second round under way, for other queues, the store never waits for the network.
-		committers.Go(func() { b.commit(ctx) })
+	loops.Go(func() { b.tasks.Run(ctx, b.doTasks) })
+	if shared, ok := b.store.(scripts.SharedStore); ok {
+		loops.Go(func() { shared.Listen(ctx, b.committer.Channel, b.hear) })
 	}
-	committers.Wait()
-	b.stop()
 	loops.Wait()
 	return nil
 }
 
-// Ready reports why the store would not take a new message now, if it would not.
-func (b *Broker) Ready(ctx context.Context) error {
-	_, err := b.Shelf("about").call(ctx, "probe", "format", Format, "")
-	return err
+// poll gives every queue a call: at the start, after a reconnection, and now and then.
+func (b *Broker) poll(ctx context.Context) {
+	for {
+		names, err := b.Queues(ctx)
+		b.committer.WakeAll(names)
+		wait := b.PollEvery
+		if err != nil {
+			wait = commit.RetryEvery
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-b.pollNow:
+		case <-time.After(wait):
+		}
+	}
 }
+
+// hear takes what another gateway has published: a change to a queue, or to the catalog.
+func (b *Broker) hear(published string) {
+	if published == "" { // the connection is new, and may have missed something
+		b.Catalog.ExpireAll()
+		signal(b.pollNow)
+		return
+	}
+	var sender, collection string
+	if wakeUps, _ := wire.UnpackItems[record.WakeUp](published); len(wakeUps) == 1 {
+		if wakeUps[0].Sender != b.committer.Sender {
+			b.committer.Hear(wakeUps[0])
+		}
+	} else if wire.Unpack(published, &sender, &collection) == nil && sender != b.committer.Sender {
+		b.Catalog.Collection(collection).Expire()
+	}
+}
+
+// Ready reports why the store would not take a new message now, if it would not.
+func (b *Broker) Ready(ctx context.Context) error { return b.about().Probe(ctx, "format", Format) }
 
 // StoreName says which kind of store the broker has.
 func (b *Broker) StoreName() string {
-	if b.sender != "" {
+	if b.committer.Sender != "" {
 		return "redis"
 	}
 	return "embedded"
@@ -122,8 +160,16 @@ func (b *Broker) Watch(changed func(queue string)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.watchers = append(b.watchers, changed)
-	for name := range b.lanes {
+	for _, name := range b.committer.Queues() {
 		changed(name)
+	}
+}
+
+func (b *Broker) tellWatchers(queue string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, changed := range b.watchers {
+		changed(queue)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+
+	"sluice/queue/internal/commit"
 )
 
 // What one bulk call may read before it stops with a cursor.
@@ -17,7 +19,7 @@ type BulkChange func(ctx context.Context, queue string, filter Filter, cursor st
 
 // Replay runs a dead message again with fresh attempts, or else the latest done one of that id.
 func (b *Broker) Replay(ctx context.Context, queue, id string) (Receipt, error) {
-	receipt, err := b.change(ctx, newRequest(queue).add("replay", id, ""), id, "replay")
+	receipt, err := b.change(ctx, commit.NewRequest(queue).Add("replay", byID{id}), id, "replay")
 	if !errors.Is(err, ErrNoMessage) {
 		return receipt, err
 	}
@@ -25,7 +27,19 @@ func (b *Broker) Replay(ctx context.Context, queue, id string) (Receipt, error) 
 	if err != nil {
 		return receipt, err
 	}
-	return b.change(ctx, newRequest(queue).add("replay", id, done.entry), id, "replay")
+	return b.change(ctx, commit.NewRequest(queue).Add("replay", done.replayFields()), id, "replay")
+}
+
+// replayFields gives those of scripts/message/replay.lua, for a message that is dead or done.
+func (r *row) replayFields() any {
+	if r.State != Done {
+		return byID{r.ID}
+	}
+	place, _ := historyPlaceOf(r.entry)
+	return struct {
+		byID
+		historyPlace
+	}{byID{r.ID}, place}
 }
 
 // Latest is [Broker.Message], or else gives the latest message of that id in the history.
@@ -37,11 +51,14 @@ func (b *Broker) Latest(ctx context.Context, queue, id string) (Message, error) 
 	if err != nil {
 		return Message{}, err
 	}
-	rows, err := b.readRows(ctx, newRequest(queue).add("scan", "", "done", "["+done.entry, "+", 1, false, true))
-	if len(rows) == 0 || rows[0].entry != done.entry {
+	place, _ := historyPlaceOf(done.entry)
+	found, err := b.readRows(ctx, queue, "history", rowQuery{
+		From: "[" + place.Page, To: "+", Page: place.Page, AfterPosition: place.Position - 1, Limit: 1, WithPayloads: true,
+	})
+	if len(found.rows) == 0 || found.rows[0].entry != done.entry {
 		return Message{}, cmp.Or[error](err, &Error{Kind: ErrNoMessage, Queue: queue, Name: id})
 	}
-	return rows[0].Message, err
+	return found.rows[0].Message, nil
 }
 
 func (b *Broker) findDone(ctx context.Context, queue, id string) (row, error) {
@@ -72,15 +89,11 @@ func (b *Broker) ReplayAll(ctx context.Context, queue string, filter Filter, cur
 		return 0, "", err
 	}
 	s := b.newSearch(queue, filter, []section{deadSection, doneSection})
-	return s.changeAll(ctx, cursor, func(r *request, m row) {
-		if m.UpdatedAt > s.began { // this very call has replayed it once
+	return s.changeAll(ctx, cursor, func(request *commit.Request, m *row) {
+		if m.serial() > s.began.serial { // it has ended since, perhaps after this very call replayed it
 			return
 		}
-		if r.weight += m.Size; m.State == Done {
-			r.add("replay", m.ID, m.entry)
-		} else {
-			r.add("replay", m.ID, "")
-		}
+		request.Add("replay", m.replayFields()).AddBytes(m.Size)
 	})
 }
 
@@ -94,25 +107,28 @@ func (b *Broker) Purge(ctx context.Context, queue string, filter Filter, cursor 
 		return 0, "", Invalid("state", "Unacked messages cannot be purged; settle them or cancel their consumer first.")
 	}
 	// In the order that messages flow, so that none slips back past the search.
-	s := b.newSearch(queue, filter, []section{behindSection, delayedSection, readySection, deadSection, doneSection})
-	return s.changeAll(ctx, cursor, func(r *request, m row) {
+	s := b.newSearch(queue, filter, []section{blockedSection, delayedSection, readySection, deadSection, doneSection})
+	return s.changeAll(ctx, cursor, func(request *commit.Request, m *row) {
 		switch {
-		case m.CreatedAt > s.began:
+		case m.CreatedAt > s.began.at && m.serial() > s.began.serial:
 		case m.State == Done:
-			r.add("forget", "", m.entry)
+			place, _ := historyPlaceOf(m.entry)
+			request.Add("forget", place)
 		default:
-			r.add("delete", m.ID, m.edition, string(m.State))
+			request.Add("delete", struct{ ID, PayloadID, State string }{m.ID, m.payloadID, string(m.State)})
 		}
 	})
 }
 
 // changeAll sends what change adds for each match, a little at a time.
-func (s *search) changeAll(ctx context.Context, cursor string, change func(*request, row)) (count int, next string, err error) {
+func (s *search) changeAll(
+	ctx context.Context, cursor string, change func(*commit.Request, *row),
+) (count int, next string, err error) {
 	stats, err := s.broker.Stats(ctx, s.queue)
 	if err != nil {
 		return 0, "", err
 	}
-	s.began = stats.Now
+	s.began = moment{at: stats.Now, serial: stats.serial}
 	if err := s.resume(cursor); err != nil {
 		return 0, "", err
 	}
@@ -123,35 +139,16 @@ func (s *search) changeAll(ctx context.Context, cursor string, change func(*requ
 			return count, "", err
 		}
 		for len(rows) > 0 {
-			request := newRequest(s.queue)
-			for ; len(rows) > 0 && request.weight < maxCallBytes; rows = rows[1:] {
-				change(request, rows[0])
+			request := commit.NewRequest(s.queue)
+			for ; len(rows) > 0 && !request.IsFull(); rows = rows[1:] {
+				change(request, &rows[0])
 			}
-			n, err := s.broker.countAccepted(ctx, request)
-			if count += n; err != nil {
+			accepted, err := s.broker.countAccepted(ctx, request)
+			count += accepted
+			if err != nil {
 				return count, "", err
 			}
 		}
 	}
 	return count, s.cursor(), nil
-}
-
-// countAccepted runs operations that give receipts. One whose message has moved on is no error.
-func (b *Broker) countAccepted(ctx context.Context, request *request) (int, error) {
-	if request.count == 0 {
-		return 0, nil
-	}
-	results, err := b.do(ctx, request)
-	if err != nil {
-		return 0, err
-	}
-	count := 0
-	for range request.count {
-		if _, refusal := readReceipt(results, request.queue, "", ""); refusal == nil {
-			count++
-		} else if errors.Is(refusal, ErrStoreFull) {
-			err = refusal
-		}
-	}
-	return count, cmp.Or(results.err, err)
 }

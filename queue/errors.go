@@ -1,8 +1,9 @@
 package queue
 
 import (
-	"errors"
 	"fmt"
+
+	"sluice/queue/scripts"
 )
 
 // A Kind is a reason for refusing, in the word that the scripts use. It matches with errors.Is.
@@ -21,6 +22,8 @@ const (
 	ErrNotLeased  = Kind("not_leased")
 	ErrLeaseLost  = Kind("lease_lost")
 	ErrDead       = Kind("dead")
+	ErrMerged     = Kind("merged")
+	ErrUnreadable = Kind("unreadable")
 	ErrNameTaken  = Kind("name_taken")
 	ErrTooMany    = Kind("too_many")
 	ErrTooLarge   = Kind("too_large")
@@ -29,21 +32,11 @@ const (
 	ErrBusy       = Kind("busy")
 )
 
-// ErrUnavailable means that the store did not answer. What was asked may or may
-// not have happened.
-var ErrUnavailable = errors.New("the store is unavailable")
+// ErrUnavailable means that the store did not answer. What was asked may or may not have happened.
+var ErrUnavailable = scripts.ErrUnavailable
 
 // errChanged tells a read-modify-write loop to read again.
 const errChanged = Kind("changed")
-
-// isRefusal tells a script's refusals from the words with which it agrees.
-func isRefusal(word string) bool {
-	switch word {
-	case "ok", "created", "upserted", "skipped", "declared", "restored":
-		return false
-	}
-	return true
-}
 
 // An Error is a refusal that changed nothing. Its text is fit to show to a user.
 type Error struct {
@@ -75,6 +68,12 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("Cannot %s message '%s' while it is %s.", e.Verb, e.Name, e.State)
 	case ErrLeaseLost:
 		return fmt.Sprintf("Message '%s' is now held under another lease.", e.Name)
+	case ErrMerged:
+		return fmt.Sprintf("Message '%s' is a batch that holds other messages of its key, so its key cannot change; "+
+			"publish under another id.", e.Name)
+	case ErrUnreadable:
+		return fmt.Sprintf("The stored data of message '%s' cannot be read; publish it again with upsert, or delete it.",
+			e.Name)
 	case ErrNameTaken:
 		return fmt.Sprintf("'%s' is the name of one of this queue's targets; choose another consumerId.", e.Name)
 	case ErrTooMany:

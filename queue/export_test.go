@@ -9,8 +9,4 @@ func Aged(lease Lease) *Lease {
 }
 
 // Pending counts the requests that wait for a queue's next call.
-func (b *Broker) Pending(queue string) int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.laneOf(queue).pending)
-}
+func (b *Broker) Pending(queue string) int { return b.committer.Waiting(queue) }

@@ -1,12 +1,15 @@
 package queue_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -46,23 +49,29 @@ type failer interface {
 // A fixture is one queue, on a clock that only the test moves.
 type fixture struct {
 	*queue.Broker
-	t     failer
-	ctx   context.Context
-	name  string
-	clock *atomic.Int64
+	t       failer
+	ctx     context.Context
+	name    string
+	clock   *atomic.Int64
+	store   storetest.Store
+	repairs *repairLog
 }
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
 
 func newFixture(t *testing.T, store storetest.Store) *fixture {
-	q := &fixture{t: t, ctx: t.Context(), name: "jobs", clock: new(atomic.Int64)}
+	q := &fixture{t: t, ctx: t.Context(), name: "jobs", clock: new(atomic.Int64), store: store, repairs: &repairLog{}}
 	q.clock.Store(epoch)
 	return q.onAnotherGateway(t, store)
 }
 
 func (q *fixture) onAnotherGateway(t *testing.T, store storetest.Store) *fixture {
 	other := *q
-	other.Broker = store.Broker(t, queue.Config{MaxMessageBytes: 1 << 20, Now: func() time.Time { return time.UnixMilli(q.clock.Load()) }})
+	other.Broker = store.Broker(t, queue.Config{
+		MaxMessageBytes: 1 << 20,
+		Now:             func() time.Time { return time.UnixMilli(q.clock.Load()) },
+		Logger:          slog.New(slog.NewTextHandler(q.repairs, nil)),
+	})
 	return &other
 }
 
@@ -72,11 +81,49 @@ func (q *fixture) named(name string) *fixture {
 	return &other
 }
 
-// behaviour runs one case of the suite on both stores.
+// behaviour runs one case of the suite on both stores. It must leave them sound, and need no repair.
 func behaviour(t *testing.T, sentence string, test func(q *fixture)) {
 	t.Run(sentence, func(t *testing.T) {
-		storetest.Each(t, func(t *testing.T, store storetest.Store) { test(newFixture(t, store)) })
+		storetest.Each(t, func(t *testing.T, store storetest.Store) {
+			q := newFixture(t, store)
+			test(q)
+			q.wantSound()
+			q.equal(q.repairs.String(), "")
+		})
 	})
+}
+
+// wantSound checks that the records, indexes and counts of every queue agree.
+func (q *fixture) wantSound() {
+	q.t.Helper()
+	names, err := q.Queues(q.ctx)
+	q.ok(err)
+	for _, name := range names {
+		problems, err := q.Check(q.ctx, name, false)
+		q.ok(err)
+		q.equal(problems, []string(nil))
+	}
+}
+
+// A repairLog keeps the lines of a broker's log that tell of a repair.
+type repairLog struct {
+	mu    sync.Mutex
+	lines strings.Builder
+}
+
+func (l *repairLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if bytes.Contains(line, []byte("repaired")) {
+		l.lines.Write(line)
+	}
+	return len(line), nil
+}
+
+func (l *repairLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lines.String()
 }
 
 func (q *fixture) now() int64 { return q.clock.Load() }
@@ -128,7 +175,7 @@ func (q *fixture) advance(d time.Duration) {
 // stats looks at the queue after a call has swept it, which a timer would do on a real clock.
 func (q *fixture) stats() queue.Stats {
 	q.t.Helper()
-	q.ok(second(q.Schedules(q.ctx, q.name)))
+	q.ok(q.CheckExists(q.ctx, q.name))
 	stats, err := q.Stats(q.ctx, q.name)
 	q.ok(err)
 	return stats

@@ -3,12 +3,14 @@ package queue
 import (
 	"encoding/base64"
 	"testing"
+
+	"sluice/queue/internal/wire"
 )
 
 // A cursor, and a batch in a backup, are the packed data that callers can write.
 func FuzzPackedInput(f *testing.F) {
-	f.Add(pack(nil, "ready", "entry", 5))
-	f.Add(pack(nil, "id", "", `{"a":1}`, "next", "request", "\xff"))
+	f.Add(wire.Append(nil, "ready", wire.Pack(0, 7, "id"), 5, 9))
+	f.Add(wire.Append(nil, "id", "", `{"a":1}`, "next", "request", "\xff"))
 	f.Add([]byte{0xdd, 0xff, 0xff, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, packed []byte) {
 		s := new(Broker).newSearch("q", Filter{}, []section{readySection, deadSection})

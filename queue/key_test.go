@@ -182,7 +182,7 @@ func TestDebounce(t *testing.T) {
 	behaviour(t, "running a debounced message now flushes its key", func(q *fixture) {
 		q.debounce("all")
 		q.publish("a@k b@k")
-		q.ok(second(q.Retime(q.ctx, q.name, "a", 0, 0)))
+		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
 		q.equal(partsOf(q.take("a")[0]), `a="a" b="b"`)
 	})
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 )
 
 // A State is where a message is in its life.
@@ -23,46 +23,11 @@ const (
 	Done    State = "done"
 )
 
-// A Form says how to read a payload's bytes.
-type Form string
-
-// The forms of payload.
-const (
-	JSON    Form = ""
-	Request Form = "request" // what a source received, laid out by package webhooks
-	Batch   Form = "batch"   // messages that debounce has merged; see [Payload.Parts]
-)
-
-// A Payload is what was published. The queue never decodes it.
-type Payload struct {
-	Form  Form
-	Bytes string
-}
-
-// Lenient takes the JSON that a payload may hold. What JavaScript writes must pass: repeated
-// names, and escapes for half a surrogate pair.
-var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// A Part is one of the messages in a [Batch].
-type Part struct {
-	MessageID string
-	Payload   Payload
-}
-
-// Parts gives the messages of a [Batch] in order.
-func (p Payload) Parts() []Part {
-	var parts []Part
-	for r := read(p.Bytes); p.Form == Batch && r.more(); {
-		parts = append(parts, Part{r.string(), Payload{Form(r.string()), r.string()}})
-	}
-	return parts
-}
-
 // A Message is a stored message. Times are epoch milliseconds by the store's clock.
 type Message struct {
 	Queue, ID, Key string
 	State          State
-	Payload        Payload
+	Payload        Payload // JSON's null, if the stored one cannot be read
 	Size           int
 
 	CreatedAt, UpdatedAt int64
@@ -78,12 +43,41 @@ type Message struct {
 	ConsumerID string // who holds it; empty unless it is Unacked
 	VisibleAt  int64  // when its lease expires; 0 if there is no deadline
 
-	rank      int64
-	edition   string
-	webhookID string // set only if it came from a backup
-	token     string
-	bounces   int
-	log       string
+	payloadID      string
+	unreadable     bool   // its payload is
+	webhookID      string // set only if it came from a backup
+	mergedAtSerial int64
+	token          string
+	bounces        int
+	log            string
+}
+
+func messageOf(queue string, r *record.Message) Message {
+	m := Message{
+		Queue: queue, ID: r.ID, Key: r.Key, State: State(r.State),
+		Payload: Payload{Form: Form(r.Notes.Form)}, Size: r.Size,
+		CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt, AvailableAt: r.AvailableAt, FirstLeasedAt: r.FirstLeasedAt,
+		Place: r.Place, Order: r.Serial,
+		Deliveries: r.Deliveries, Spent: r.Spent, Retry: decodeOverride(r.Notes.Retry),
+		payloadID: r.PayloadID, webhookID: r.Notes.WebhookID, mergedAtSerial: r.Notes.MergedAtSerial,
+		bounces: r.Notes.Bounces, log: r.Log,
+	}
+	if m.State == Delayed {
+		m.AvailableAt = r.Rank // later than it asked for, under debounce
+	}
+	if m.State == Unacked {
+		m.token, m.ConsumerID = r.Token, r.ConsumerID
+		if !r.Renewed && r.Rank != record.Never {
+			m.VisibleAt = r.Rank
+		}
+	}
+	return m
+}
+
+func unpackMessage(queue, packed string) (Message, error) {
+	var stored record.Message
+	err := wire.Unpack(packed, &stored)
+	return messageOf(queue, &stored), err
 }
 
 // WebhookID is the same on every attempt, and changes with new data or a replay.
@@ -91,7 +85,7 @@ func (m *Message) WebhookID() string {
 	if m.webhookID != "" {
 		return m.webhookID
 	}
-	return "msg_" + m.edition
+	return "msg_" + m.payloadID
 }
 
 // At is the time that searches go by: when a waiting message is due, and when any
@@ -115,9 +109,10 @@ type Attempt struct {
 
 // Attempts gives the last 20 attempts, oldest first.
 func (m *Message) Attempts() []Attempt {
-	attempts := []Attempt{}
-	for r := read(m.log); r.more(); {
-		attempts = append(attempts, Attempt{r.int64(), r.string(), r.string(), r.int(), r.int64(), r.string()})
+	logged, _ := wire.UnpackItems[record.Attempt](m.log) // those that can be read are worth showing
+	attempts := make([]Attempt, len(logged))
+	for i, attempt := range logged {
+		attempts[i] = Attempt(attempt)
 	}
 	return attempts
 }
@@ -129,49 +124,6 @@ const maxExcerpt = 1024
 func Excerpt(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxExcerpt)], "\uFFFD")
 }
-
-// readMessage reads the array that prelude/message.lua lays out.
-func readMessage(r *reader, queue string) Message {
-	m := Message{Queue: queue}
-	r.array()
-	m.ID, m.State, m.rank, m.Order = r.string(), State(r.string()), r.int64(), r.int64()
-	m.Key, m.Place, _ = r.string(), r.int64(), r.bool()
-	m.edition, m.Size = r.string(), r.int()
-	m.CreatedAt, m.UpdatedAt, m.AvailableAt, m.FirstLeasedAt = r.int64(), r.int64(), r.int64(), r.int64()
-	m.Deliveries, m.Spent = r.int(), r.int()
-	token, consumerID, renewed := r.string(), r.string(), r.bool()
-	m.log = r.string()
-	if r.isTable() {
-		var form, retry, webhookID string
-		var bounces int
-		r.fields(table{"form": &form, "retry": &retry, "webhookId": &webhookID, "bounces": &bounces})
-		m.Payload.Form, m.Retry, m.webhookID, m.bounces = Form(form), decodeOverride(retry), webhookID, bounces
-	} else {
-		r.raw(1)
-	}
-
-	switch m.State {
-	case Delayed:
-		m.AvailableAt = m.rank // later than it asked for, under debounce
-	case Unacked:
-		m.token, m.ConsumerID = token, consumerID
-		if !renewed && m.rank != never {
-			m.VisibleAt = m.rank
-		}
-	default:
-	}
-	return m
-}
-
-// readWithPayload reads a packed message and then its payload, and reports whether that was still there.
-func readWithPayload(r *reader, queue string) (m Message, whole bool) {
-	r.nested(func(r *reader) { m = readMessage(r, queue) })
-	m.Payload.Bytes, whole = r.payload(m.Size)
-	return m, whole
-}
-
-// errStaleRead is for a read whose first reply was lost, and which has been outdated since.
-var errStaleRead = fmt.Errorf("%w: a message changed while it was read", ErrUnavailable)
 
 // A Receipt says where an operation left a message. That of an ack has no times.
 type Receipt struct {
@@ -185,84 +137,58 @@ type Receipt struct {
 	Upserted, Skipped bool
 }
 
-func readReceipt(r *reader, queue, id, verb string) (Receipt, error) {
-	switch short := !r.isArray(); {
-	case short && verb == string(Ack):
-		return Receipt{ID: id, State: Done, Deliveries: r.int()}, r.err
-	case short:
-		now := r.int64()
-		return Receipt{ID: id, State: Ready, AvailableAt: now, CreatedAt: now}, r.err
-	}
-	r.array()
-	word, state, rank := r.string(), State(r.string()), r.int64()
+func receiptOf(result *commit.Result, id string) Receipt {
 	receipt := Receipt{
-		ID: id, State: state, AvailableAt: r.int64(), CreatedAt: r.int64(), Deliveries: r.int(),
-		Upserted: word == "upserted", Skipped: word == "skipped",
+		ID: id, State: State(result.State), AvailableAt: result.AvailableAt, CreatedAt: result.CreatedAt,
+		Deliveries: result.Deliveries, Upserted: result.Outcome == "upserted", Skipped: result.Outcome == "skipped",
 	}
-	if state == Delayed {
-		receipt.AvailableAt = rank
-	} else if state == Unacked && rank != never {
-		receipt.VisibleAt = rank
+	if receipt.State == Delayed {
+		receipt.AvailableAt = result.Rank
 	}
-	if r.err == nil && isRefusal(word) {
-		return receipt, &Error{Kind: Kind(word), Queue: queue, Name: id, Verb: verb, State: state}
+	if receipt.State == Unacked && result.Rank != record.Never {
+		receipt.VisibleAt = result.Rank
 	}
-	return receipt, r.err
-}
-
-// doOn runs a request about one message, which cannot exist if its queue does not.
-func (b *Broker) doOn(ctx context.Context, r *request, id string) (*reader, error) {
-	if err := cmp.Or(CheckQueue(r.queue), CheckID(id)); err != nil {
-		return nil, err
-	}
-	results, err := b.do(ctx, r)
-	if err != nil && errors.Is(err, ErrNoQueue) {
-		err = &Error{Kind: ErrNoMessage, Queue: r.queue, Name: id}
-	}
-	return results, err
-}
-
-func (b *Broker) change(ctx context.Context, r *request, id, verb string) (Receipt, error) {
-	results, err := b.doOn(ctx, r, id)
-	if err != nil {
-		return Receipt{ID: id}, err
-	}
-	return readReceipt(results, r.queue, id, verb)
+	return receipt
 }
 
 // Message gives a message that is not done.
 func (b *Broker) Message(ctx context.Context, queue, id string) (Message, error) {
-	m, _, err := b.peek(ctx, queue, id, true)
-	return m, err
-}
-
-// peek gives a message with either its payload or its queue's settings.
-func (b *Broker) peek(ctx context.Context, queue, id string, withPayload bool) (m Message, settings string, err error) {
-	r, err := b.doOn(ctx, newRequest(queue).add("message", id, withPayload), id)
-	if err != nil {
-		return m, "", err
+	if err := cmp.Or(CheckQueue(queue), CheckID(id)); err != nil {
+		return Message{}, err
 	}
-	if r.array() == 0 {
-		return m, "", &Error{Kind: ErrNoMessage, Queue: queue, Name: id}
+	found, err := b.readRows(ctx, queue, "fetch", rowQuery{IDs: []string{id}, WithPayloads: true})
+	if err != nil && !errors.Is(err, ErrNoQueue) {
+		return Message{}, err
 	}
-	m, whole := readWithPayload(r, queue)
-	if settings = r.string(); !whole {
-		return m, "", errStaleRead
+	if len(found.rows) == 0 {
+		return Message{}, &Error{Kind: ErrNoMessage, Queue: queue, Name: id}
 	}
-	return m, settings, r.err
+	return found.rows[0].Message, nil
 }
 
 // Delete erases a message that is not leased.
 func (b *Broker) Delete(ctx context.Context, queue, id string) error {
-	_, err := b.change(ctx, newRequest(queue).add("delete", id, "", ""), id, "delete")
+	_, err := b.doOnMessage(ctx, commit.NewRequest(queue).Add("delete", byID{id}), id, "delete")
 	return err
 }
 
-// Retime makes a waiting message due after a delay, or at runAt if that is later.
-// With both zero it runs now.
-func (b *Broker) Retime(ctx context.Context, queue, id string, delayMs, runAt int64) (Receipt, error) {
-	if err := cmp.Or(CheckRange("delayMs", delayMs, 0, MaxWaitMs), CheckRange("runAt", runAt, 0, MaxInstant)); err != nil {
+// A Retiming makes a message due after a delay, or at RunAt if that is later. With both zero it runs now.
+type Retiming struct {
+	DelayMs, RunAt int64
+	// ToBack sends a message that is ready, and stays so, behind the others, as TheMQ and RSMQ do.
+	// Otherwise it keeps its turn.
+	ToBack bool
+}
+
+// Retime moves the time of a waiting message.
+func (b *Broker) Retime(ctx context.Context, queue, id string, to Retiming) (Receipt, error) {
+	err := cmp.Or(CheckRange("delayMs", to.DelayMs, 0, MaxWaitMs), CheckRange("runAt", to.RunAt, 0, MaxInstant))
+	if err != nil {
 		return Receipt{}, err
 	}
-	return b.change(ctx, newRequest(queue).add("retime", id, delayMs, runAt), id, "move")
+	fields := struct {
+		byID
+		Retiming
+	}{byID{id}, to}
+	return b.change(ctx, commit.NewRequest(queue).Add("retime", fields), id, "move")
 }

@@ -208,14 +208,16 @@ func (m *model) delete(id string) error {
 	return err
 }
 
-func (m *model) retime(id string, delay int64) error {
+func (m *model) retime(id string, to queue.Retiming) error {
 	x, err := m.waiting(id)
 	if err != nil {
 		return err
 	} else if x.state == queue.Dead {
 		return queue.ErrDead
 	}
-	m.enqueue(x, m.now+delay)
+	if x.state != queue.Ready || to.DelayMs > 0 || to.ToBack {
+		m.enqueue(x, m.now+to.DelayMs)
+	}
 	return nil
 }
 

@@ -33,6 +33,7 @@ func property(t *testing.T, check func(*rapid.T, *fixture)) {
 			q := base.named(fmt.Sprint("case-", cases.Add(1)))
 			q.t = t
 			check(t, q)
+			q.wantSound()
 			q.ok(q.Drop(q.ctx, q.name))
 		})
 	})
@@ -94,7 +95,8 @@ func (d *duel) operate(t *rapid.T) {
 		d.wantErr(d.Delete(d.ctx, d.name, id), d.model.delete(id))
 	case "retime":
 		delay := anyDelay(t)
-		d.wantErr(second(d.Retime(d.ctx, d.name, id, delay, 0)), d.model.retime(id, delay))
+		to := queue.Retiming{DelayMs: delay, ToBack: oneOf(t, "to the back", false, true)}
+		d.wantErr(second(d.Retime(d.ctx, d.name, id, to)), d.model.retime(id, to))
 	case "replay":
 		d.wantErr(second(d.Replay(d.ctx, d.name, id)), d.model.replay(id))
 	default:

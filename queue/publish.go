@@ -7,6 +7,10 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 )
 
 // A Draft is a message to publish.
@@ -92,30 +96,42 @@ func (b *Broker) PublishDeclared(ctx context.Context, queue string, drafts []Dra
 	if len(drafts) > MaxBatch {
 		return nil, Invalid("messages", "A batch holds at most %d messages; split this one.", MaxBatch)
 	}
-	request, results := newRequest(queue), make([]Result, len(drafts))
+	request := commit.NewRequest(queue)
+	request.IsPublish = true
+	results := make([]Result, len(drafts))
 	for i := range drafts {
-		draft := &drafts[i]
-		if results[i].ID = draft.ID; draft.ID == "" {
-			results[i].ID = NewID()
+		draft, result := &drafts[i], &results[i]
+		result.ID = draft.ID
+		if result.ID == "" {
+			result.ID = NewID()
 		}
-		if results[i].Err = b.CheckDraft(draft); results[i].Err == nil {
-			draft.addTo(request, results[i].ID)
+		result.Err = b.CheckDraft(draft)
+		if result.Err == nil {
+			request.AddWithPayload("publish", draft.fields(result.ID), draft.Payload.Bytes)
 		}
-	}
-	if request.count == 0 {
-		return results, nil
 	}
 
-	receipts, err := b.do(ctx, request)
+	stored, err := b.do(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	for i := range results {
-		if result := &results[i]; result.Err == nil {
-			result.Receipt, result.Err = readReceipt(receipts, queue, result.ID, "publish")
+		result := &results[i]
+		if result.Err == nil {
+			result.Receipt = publishReceipt(&stored[0], result.ID, request.Now())
+			result.Err = errorOf(&stored[0], queue, result.ID, "publish")
+			stored = stored[1:]
 		}
 	}
 	return results, nil
+}
+
+// publishReceipt also reads the short result of a message that is new and ready.
+func publishReceipt(result *commit.Result, id string, now int64) Receipt {
+	if result.Outcome == "created" && result.State == "" {
+		return Receipt{ID: id, State: Ready, AvailableAt: now, CreatedAt: now}
+	}
+	return receiptOf(result, id)
 }
 
 // CheckDraft reports what would be wrong with a draft in any queue.
@@ -150,52 +166,62 @@ func (b *Broker) checkSize(payload string) error {
 	return nil
 }
 
-func (d *Draft) addTo(r *request, id string) {
-	delayMs := int64(-1)
-	if d.DelayMs != nil {
-		delayMs = *d.DelayMs
-	}
-	r.addWith("publish", id, d.Payload.Bytes, d.Key, delayMs, d.RunAt, d.Upsert, d.Skip, d.notes(), d.DedupeMs, d.Past.table(), d.Units)
+// publishFields are those of scripts/message/publish.lua.
+type publishFields struct {
+	ID           string
+	Key          string `wire:"optional"`
+	DelayMs      *int64
+	RunAt        int64 `wire:"optional"`
+	Upsert, Skip bool  `wire:"optional"`
+	DedupeMs     int64 `wire:"optional"`
+	Units        int   `wire:"optional"`
+	Notes        *record.Notes
+	Origin       *originFields
 }
 
-func (d *Draft) notes() table {
+func (d *Draft) fields(id string) *publishFields {
+	return &publishFields{
+		ID: id, Key: d.Key, DelayMs: d.DelayMs, RunAt: d.RunAt, Upsert: d.Upsert, Skip: d.Skip,
+		DedupeMs: d.DedupeMs, Units: d.Units, Notes: d.notes(), Origin: d.Past.fields(),
+	}
+}
+
+func (d *Draft) notes() *record.Notes {
 	if d.Payload.Form == JSON && d.Retry == nil && !d.event {
 		return nil
 	}
-	notes := d.Retry.notes()
-	if d.Payload.Form != JSON {
-		notes["form"] = string(d.Payload.Form)
-	}
-	if d.Payload.Form == Batch {
-		notes["sealed"] = true
-	}
-	if d.event {
-		notes["event"] = true
+	notes := &record.Notes{Form: string(d.Payload.Form), Sealed: d.Payload.Form == Batch, Event: d.event}
+	if d.Retry != nil {
+		notes.Retry, notes.MaxAttempts = encodeJSON(d.Retry), d.Retry.MaxAttempts
 	}
 	return notes
 }
 
-func (p *Past) table() table {
+// originFields are those that scripts/message/restore.lua reads.
+type originFields struct {
+	CreatedAt         int64 `wire:"optional"`
+	FirstLeasedAt     int64
+	Deliveries, Spent int
+	Log               string
+	WebhookID         string `wire:"optional"`
+
+	Dead, Delayed         bool
+	Reason                string `wire:"optional"`
+	DeadAt, Place, Serial int64  `wire:"optional"`
+}
+
+func (p *Past) fields() *originFields {
 	if p == nil {
 		return nil
 	}
-	const logLength = 20
-	var log []byte
-	for _, a := range p.Attempts[max(0, len(p.Attempts)-logLength):] {
-		log = pack(log, a.At, Excerpt(a.ConsumerID), Excerpt(a.Verdict), a.Status, a.DurationMs, Excerpt(a.Response))
+	var log []record.Attempt
+	for _, a := range p.Attempts[max(0, len(p.Attempts)-record.LogLength):] {
+		a.ConsumerID, a.Verdict, a.Response = Excerpt(a.ConsumerID), Excerpt(a.Verdict), Excerpt(a.Response)
+		log = append(log, record.Attempt(a))
 	}
-	past := table{
-		"firstLeasedAt": p.FirstLeasedAt, "deliveries": p.Deliveries, "spent": p.Spent, "log": string(log),
-		"dead": p.Dead, "deadAt": p.DeadAt, "place": p.Place, "order": p.Order, "delayed": p.Delayed,
+	return &originFields{
+		CreatedAt: p.CreatedAt, FirstLeasedAt: p.FirstLeasedAt, Deliveries: p.Deliveries, Spent: p.Spent,
+		Log: wire.PackItems(log...), WebhookID: p.WebhookID,
+		Dead: p.Dead, Delayed: p.Delayed, Reason: Excerpt(p.Reason), DeadAt: p.DeadAt, Place: p.Place, Serial: p.Order,
 	}
-	if p.CreatedAt != 0 {
-		past["createdAt"] = p.CreatedAt
-	}
-	if p.WebhookID != "" {
-		past["webhookId"] = p.WebhookID
-	}
-	if p.Reason != "" {
-		past["reason"] = Excerpt(p.Reason)
-	}
-	return past
 }

@@ -84,12 +84,12 @@ func TestPublishing(t *testing.T) {
 
 	behaviour(t, "a waiting message can be run now, moved or deleted, and a leased one cannot", func(q *fixture) {
 		q.put(delayed("a", time.Hour), draft("b"), draft("c"))
-		q.ok(second(q.Retime(q.ctx, q.name, "a", 0, 0)))
-		q.ok(second(q.Retime(q.ctx, q.name, "b", 0, epoch+5000)))
+		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
+		q.ok(second(q.Retime(q.ctx, q.name, "b", queue.Retiming{RunAt: epoch + 5000})))
 		q.ok(q.Delete(q.ctx, q.name, "c"))
 		q.take("a")
 		q.wantErr(q.Delete(q.ctx, q.name, "a"), queue.ErrLeased)
-		q.wantErr(second(q.Retime(q.ctx, q.name, "a", 0, 0)), queue.ErrLeased)
+		q.wantErr(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})), queue.ErrLeased)
 		q.wantErr(q.Delete(q.ctx, q.name, "c"), queue.ErrNoMessage)
 		q.advance(5 * time.Second)
 		q.take("b")

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"sync/atomic"
 	"time"
+
+	"sluice/queue/internal/commit"
 )
 
 // A prefetch is remembered for this long after the consumer last named it.
@@ -36,54 +38,77 @@ func (b *Broker) Pull(ctx context.Context, queue string, p Pull) ([]Lease, error
 		return nil, err
 	}
 
-	var (
-		dealt    hand
-		asked    = make(chan struct{}, 1)
-		finished = make(chan struct{})
-	)
-	c := &consumer{queue: queue, id: p.ConsumerID, cap: p.Cap, leaseMs: cmp.Or(p.VisibilityMs, queueTimeout)}
-	finish := func() {
-		c.detached.Store(true)
-		close(finished)
+	waiter := &puller{
+		Pull: p, ctx: ctx, queue: queue, answered: make(chan struct{}, 1), finished: make(chan struct{}, 1),
 	}
-	c.wants = func() (count int, listMs int64) {
-		if ctx.Err() != nil || (p.Present != nil && !p.Present()) {
-			finish()
-			return 0, 0
-		}
-		if p.Remember {
-			p.Remember, listMs = false, rememberPrefetchMs
-		}
-		return p.Count, listMs
-	}
-	c.answer = func(leases []Lease, err error) {
-		signal(asked)
-		if dealt = (hand{leases, err}); len(leases) > 0 || err != nil {
-			finish()
-		}
-	}
-	if err := b.attach(c); err != nil {
+	if err := b.committer.Attach(queue, waiter); err != nil {
 		return nil, err
 	}
-
-	// However short the wait, the store is asked once.
-	deadline := time.Now().Add(p.Wait)
-	select {
-	case <-asked:
-		select {
-		case <-time.After(time.Until(deadline)):
-		case <-finished:
-		case <-ctx.Done():
-		}
-	case <-finished:
-	case <-ctx.Done():
+	if !waiter.wait() {
+		b.committer.Detach(queue, waiter)
 	}
-	b.detach(c)
-	if len(dealt.leases) > 0 && p.Present != nil && !p.Present() {
-		b.HandBack(dealt.leases) // the caller left while the store was dealing
+	if len(waiter.leases) > 0 && p.Present != nil && !p.Present() {
+		b.HandBack(waiter.leases) // the caller left while the store was leasing
 		return nil, nil
 	}
-	return dealt.leases, dealt.err
+	return waiter.leases, waiter.err
+}
+
+// A puller is the consumer that waits for one call of [Broker.Pull].
+type puller struct {
+	Pull
+	ctx   context.Context
+	queue string
+
+	answered chan struct{} // the store has been asked, or the caller has left
+	finished chan struct{} // the puller has detached itself, and the two fields below are final
+	left     atomic.Bool
+	leases   []Lease
+	err      error
+}
+
+func (p *puller) Demand() (commit.Demand, bool) {
+	if p.ctx.Err() != nil || (p.Present != nil && !p.Present()) {
+		p.left.Store(true)
+		signal(p.answered)
+		return commit.Demand{}, false
+	}
+	demand := commit.Demand{ConsumerID: p.ConsumerID, Count: p.Count, Cap: p.Cap, LeaseMs: p.VisibilityMs}
+	if p.Remember {
+		demand.ListMs = rememberPrefetchMs
+	}
+	return demand, true
+}
+
+func (p *puller) Receive(grant commit.Grant) (stay bool) {
+	p.Remember = false
+	p.leases, p.err = leasesOf(grant, p.queue, p.ConsumerID)
+	stay = len(p.leases) == 0 && p.err == nil && p.Wait > 0
+	if stay {
+		signal(p.answered)
+	} else {
+		signal(p.finished)
+	}
+	return stay
+}
+
+// wait reports whether the puller has finished by itself. However short the wait, the store is asked once.
+func (p *puller) wait() (finished bool) {
+	deadline := time.Now().Add(p.Wait)
+	var timeout <-chan time.Time
+	for !p.left.Load() {
+		select {
+		case <-p.finished:
+			return true
+		case <-p.answered:
+			timeout = time.After(time.Until(deadline))
+		case <-timeout:
+			return false
+		case <-p.ctx.Done():
+			return false
+		}
+	}
+	return false
 }
 
 // HandBack releases leases of one queue that never reached their holder. Should the
@@ -94,15 +119,12 @@ func (b *Broker) HandBack(leases []Lease) {
 		ids[i] = leases[i].LeaseID()
 	}
 	if len(ids) > 0 {
-		_, _ = b.giveUp(context.Background(), ids[0].Queue, ids, Settlement{Verb: Release})
+		_, _ = b.settleEach(context.Background(), ids[0].Queue, ids, Settlement{Verb: Release})
 	}
 }
 
-// CheckExists fails with [ErrNoQueue] if there is no such queue. It asks for a message,
-// which costs the same however many consumers the queue has.
-func (b *Broker) CheckExists(ctx context.Context, queue string) error {
-	_, err := b.do(ctx, newRequest(queue).add("message", "any", false))
-	return err
+func dismissal(queue, consumerID string) *commit.Request {
+	return commit.NewRequest(queue).Add("dismiss", struct{ ConsumerID string }{consumerID})
 }
 
 // Cancel hands back every lease of a consumer and forgets its prefetch. It says how
@@ -111,18 +133,16 @@ func (b *Broker) Cancel(ctx context.Context, queue, consumerID string) (int, err
 	if err := cmp.Or(CheckQueue(queue), CheckConsumerID(consumerID)); err != nil {
 		return 0, err
 	}
-	results, err := b.do(ctx, newRequest(queue).add("dismiss", "", consumerID))
+	dismissed, err := b.doOne(ctx, dismissal(queue, consumerID), consumerID)
 	if errors.Is(err, ErrNoQueue) {
 		return 0, nil
 	} else if err != nil {
 		return 0, err
 	}
-	results.array()
-	held := results.int()
 
 	var leases []LeaseID
 	search := b.newSearch(queue, Filter{}, []section{unackedSection})
-	for len(leases) < held && !search.finished() {
+	for len(leases) < dismissed.Held && !search.finished() {
 		messages, err := search.step(ctx, scanStep)
 		if err != nil {
 			return 0, err
@@ -133,20 +153,5 @@ func (b *Broker) Cancel(ctx context.Context, queue, consumerID string) (int, err
 			}
 		}
 	}
-	return b.giveUp(ctx, queue, leases, Settlement{Verb: Release})
-}
-
-func (b *Broker) giveUp(ctx context.Context, queue string, leases []LeaseID, how Settlement) (int, error) {
-	count := 0
-	for some := range slices.Chunk(leases, maxCallOps) {
-		request := newRequest(queue)
-		for _, lease := range some {
-			how.addTo(request, lease, 0)
-		}
-		n, err := b.countAccepted(ctx, request)
-		if count += n; err != nil {
-			return count, err
-		}
-	}
-	return count, nil
+	return b.settleEach(ctx, queue, leases, Settlement{Verb: Release})
 }

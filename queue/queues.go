@@ -5,21 +5,24 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"sluice/queue/catalog"
+	"sluice/queue/internal/commit"
 )
 
 // The list of queues is apart from the queues, and nothing is atomic across the two.
 // So a name is listed both before and after its queue is created, and is checked again
 // after it is unlisted: whatever the race, a queue that exists is on the list.
-const queueShelf = "queue-names"
+func (b *Broker) queueNames() *catalog.Collection { return b.Catalog.Collection("queue-names") }
 
 // Queues lists the names of the queues, sorted. It may name one that is being created or deleted.
 func (b *Broker) Queues(ctx context.Context) ([]string, error) {
-	all, err := b.Shelf(queueShelf).All(ctx)
+	all, err := b.queueNames().All(ctx)
 	return slices.Sorted(maps.Keys(all)), err
 }
 
 func (b *Broker) list(ctx context.Context, queue string) error {
-	_, err := b.Shelf(queueShelf).Set(ctx, queue, "1")
+	_, err := b.queueNames().Set(ctx, queue, "1")
 	return err
 }
 
@@ -43,8 +46,8 @@ func (b *Broker) declare(ctx context.Context, queue string, settings Settings) (
 	if err := b.list(ctx, queue); err != nil {
 		return false, err
 	}
-	word, err := b.doWord(ctx, newRequest(queue).addWith("declare", "", encodeJSON(settings), settings.rules()), queue)
-	if word != "created" {
+	result, err := b.doOne(ctx, commit.NewRequest(queue).Add("declare", settings.fields()), queue)
+	if result.Outcome != "created" {
 		return false, err
 	}
 	return true, b.list(ctx, queue)
@@ -55,17 +58,24 @@ func (b *Broker) Drop(ctx context.Context, queue string) error {
 	if err := CheckQueue(queue); err != nil {
 		return err
 	}
-	request := newRequest(queue).add("drop", "")
-	request.last = true
-	_, dropErr := b.do(ctx, request)
+	request := commit.NewRequest(queue).Add("drop", none{})
+	request.EndsCall = true
+	_, dropErr := b.doOne(ctx, request, queue)
 	if dropErr != nil && !errors.Is(dropErr, ErrNoQueue) {
 		return dropErr
 	}
-	if _, err := b.Shelf(queueShelf).Delete(ctx, queue); err != nil {
+	if _, err := b.queueNames().Delete(ctx, queue); err != nil {
 		return err
 	}
 	if _, err := b.Stats(ctx, queue); !errors.Is(err, ErrNoQueue) {
 		return errors.Join(dropErr, b.list(ctx, queue))
 	}
 	return dropErr
+}
+
+// CheckExists fails with [ErrNoQueue] if there is no such queue. Unlike [Broker.Stats], it costs
+// the same however many consumers the queue has.
+func (b *Broker) CheckExists(ctx context.Context, queue string) error {
+	_, err := b.do(ctx, commit.NewRequest(queue).Add("touch", none{}))
+	return err
 }

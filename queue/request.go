@@ -1,90 +1,134 @@
 package queue
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/tinylib/msgp/msgp"
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/wire"
+	"sluice/queue/scripts"
 )
 
-// A request is one caller's operations on one queue. They run together and in order.
-type request struct {
-	queue    string
-	ops      []byte
-	count    int
-	payloads []string
-	weight   int  // bytes that it sends, or is known to move
-	last     bool // nothing may follow it in its call
+// none is the fields of an operation that has none.
+type none struct{}
 
-	done    chan struct{}
-	results reader
-	err     error
+// byID is the fields of an operation that only names a message.
+type byID struct{ ID string }
+
+// byName is the fields of an operation that only names a target or a schedule.
+type byName struct {
+	Name string `wire:"optional"`
 }
 
-func newRequest(queue string) *request {
-	return &request{queue: queue, ops: make([]byte, 0, 128), done: make(chan struct{})}
-}
-
-// add appends an operation. The id is that of the message that it concerns, if any.
-func (r *request) add(name, id string, args ...any) *request { return r.append(name, id, false, args) }
-
-// addWith appends an operation that carries a payload.
-func (r *request) addWith(name, id, payload string, args ...any) *request {
-	r.payloads = append(r.payloads, payload)
-	r.weight += len(payload)
-	return r.append(name, id, true, args)
-}
-
-func (r *request) append(name, id string, hasPayload bool, args []any) *request {
-	r.ops = packNested(r.ops, func(b []byte) []byte {
-		if b = msgp.AppendString(b, name); id == "" {
-			b = msgp.AppendBool(b, false)
-		} else {
-			b = msgp.AppendString(b, id)
-		}
-		return pack(msgp.AppendBool(b, hasPayload), args...)
-	})
-	r.count++
-	return r
-}
-
-var packedFalse = pack(nil, false)
-
-func (r *request) finish(results []byte, err error) {
-	// A script answers false to every operation on a queue that does not exist.
-	if err == nil && bytes.HasPrefix(results, packedFalse) {
-		err = &Error{Kind: ErrNoQueue, Queue: r.queue}
+// do sends a request with the next round, and waits for a result for each of its operations.
+func (b *Broker) do(ctx context.Context, r *commit.Request) ([]commit.Result, error) {
+	if r.Len() == 0 {
+		return nil, nil
 	}
-	r.results.rest, r.err = results, err
-	close(r.done)
-}
-
-// wait gives a reader of the results, one for each operation.
-func (r *request) wait(ctx context.Context) (*reader, error) {
-	select {
-	case <-r.done:
-		return &r.results, r.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(ctx))
+	results, err := b.committer.Send(r).Wait(ctx)
+	switch {
+	case errors.Is(err, commit.ErrBusy):
+		return nil, &Error{Kind: ErrBusy, Queue: r.Queue}
+	case err != nil:
+		return nil, err
+	case Kind(results[0].Outcome) == ErrNoQueue:
+		return nil, &Error{Kind: ErrNoQueue, Queue: r.Queue}
 	}
+	return results, nil
 }
 
-// do sends a request with the next round and waits for it.
-func (b *Broker) do(ctx context.Context, r *request) (*reader, error) {
-	return b.send(r).wait(ctx)
-}
-
-// doWord runs one operation that answers with a single word, about the thing named.
-func (b *Broker) doWord(ctx context.Context, r *request, name string) (string, error) {
+// doOne runs a request of one operation on the thing named. A refusal is an error.
+func (b *Broker) doOne(ctx context.Context, r *commit.Request, name string) (commit.Result, error) {
 	results, err := b.do(ctx, r)
 	if err != nil {
-		return "", err
+		return commit.Result{}, err
 	}
-	results.array()
-	word := results.string()
-	if results.err == nil && isRefusal(word) {
-		return word, &Error{Kind: Kind(word), Queue: r.queue, Name: name}
+	return results[0], errorOf(&results[0], r.Queue, name, "")
+}
+
+// doOnMessage runs a request of one operation on a message, which cannot exist if its queue does not.
+func (b *Broker) doOnMessage(ctx context.Context, r *commit.Request, id, verb string) (commit.Result, error) {
+	if err := cmp.Or(CheckQueue(r.Queue), CheckID(id)); err != nil {
+		return commit.Result{}, err
 	}
-	return word, results.err
+	results, err := b.do(ctx, r)
+	if errors.Is(err, ErrNoQueue) {
+		err = &Error{Kind: ErrNoMessage, Queue: r.Queue, Name: id}
+	}
+	if err != nil {
+		return commit.Result{}, err
+	}
+	return results[0], errorOf(&results[0], r.Queue, id, verb)
+}
+
+// change is doOnMessage for an operation that gives a receipt.
+func (b *Broker) change(ctx context.Context, r *commit.Request, id, verb string) (Receipt, error) {
+	result, err := b.doOnMessage(ctx, r, id, verb)
+	return receiptOf(&result, id), err
+}
+
+// countAccepted runs operations on messages, and counts those that took effect. One whose
+// message has moved on is no error.
+func (b *Broker) countAccepted(ctx context.Context, r *commit.Request) (int, error) {
+	results, err := b.do(ctx, r)
+	count := 0
+	for i := range results {
+		refusal := errorOf(&results[i], r.Queue, "", "")
+		if refusal == nil {
+			count++
+		} else if errors.Is(refusal, ErrStoreFull) || errors.Is(refusal, errScript) {
+			err = refusal
+		}
+	}
+	return count, err
+}
+
+// errScript is a fault of Sluice's own. The operation that met it has changed nothing.
+var errScript = errors.New("an operation failed in the store")
+
+// errorOf gives the error for a result, or nil if its outcome is a success.
+func errorOf(result *commit.Result, queue, name, verb string) error {
+	switch result.Outcome {
+	case "ok", "created", "upserted", "skipped", "declared", "restored":
+		return nil
+	case "failed":
+		return fmt.Errorf("%w: %s", errScript, scripts.Queue.Locate(result.Reason))
+	}
+	return &Error{Kind: Kind(result.Outcome), Queue: queue, Name: name, Verb: verb, State: State(result.State)}
+}
+
+// ask puts a question to the store, and passes the answer to decode. If either meets damage,
+// it has the queue repaired and asks once more.
+func (b *Broker) ask(ctx context.Context, queue, operation string, fields any, decode func(*read.Answer) error) error {
+	try := func() error {
+		answer, err := b.reader.Ask(ctx, queue, operation, fields)
+		if err != nil {
+			return err
+		}
+		return decode(answer)
+	}
+	err := try()
+	if errors.Is(err, wire.ErrUnreadable) {
+		_ = b.repairDamage(ctx, queue, err.Error()) // it logs a failure, and the next try reports the damage
+		err = try()
+	}
+	if errors.Is(err, read.ErrNoQueue) {
+		return &Error{Kind: ErrNoQueue, Queue: queue}
+	}
+	return err
+}
+
+// runAlone makes a call outside any round.
+func (b *Broker) runAlone(ctx context.Context, call scripts.Call) ([]string, error) {
+	calls := []scripts.Call{call}
+	b.store.Run(ctx, calls)
+	// Redis 6 buries the code inside its message.
+	if calls[0].Err != nil && strings.Contains(calls[0].Err.Error(), "OOM ") {
+		return nil, &Error{Kind: ErrStoreFull}
+	}
+	return calls[0].Reply, calls[0].Failure()
 }

@@ -105,21 +105,12 @@ func (o *RetryOverride) check() error {
 	return err
 }
 
-// notes gives the override as a message's notes. Scripts need only its limit.
-func (o *RetryOverride) notes() table {
-	if o == nil {
-		return table{}
-	}
-	notes := table{"retry": encodeJSON(o)}
-	if o.MaxAttempts != nil {
-		notes["maxAttempts"] = *o.MaxAttempts
-	}
-	return notes
-}
-
 func decodeOverride(stored string) *RetryOverride {
+	if stored == "" {
+		return nil
+	}
 	var o RetryOverride
-	if stored == "" || json.Unmarshal([]byte(stored), &o) != nil {
+	if json.Unmarshal([]byte(stored), &o) != nil {
 		return nil
 	}
 	return &o

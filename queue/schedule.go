@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue/calendar"
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 )
 
 // MaxScheduleBytes bounds a schedule's data.
@@ -65,7 +68,8 @@ func (t Timing) runsAfter(after int64, count int) ([]int64, error) {
 	}
 	runs := []int64{}
 	for at := time.UnixMilli(after); len(runs) < count; {
-		if at = c.Next(at); at.IsZero() || at.UnixMilli() > MaxInstant {
+		at = c.Next(at)
+		if at.IsZero() || at.UnixMilli() > MaxInstant {
 			break
 		}
 		runs = append(runs, at.UnixMilli())
@@ -75,13 +79,14 @@ func (t Timing) runsAfter(after int64, count int) ([]int64, error) {
 
 // Preview gives the first runs of a schedule that is saved at the given time.
 func (t Timing) Preview(from int64, count int) ([]int64, error) {
-	if t.anchor(from); t.Every != "" && t.StartAt == from {
+	t.anchor(from)
+	if t.Every != "" && t.StartAt == from {
 		from--
 	}
 	return t.runsAfter(from, count)
 }
 
-func firstOrNever(runs []int64) int64 { return append(runs, never)[0] }
+func firstOrNever(runs []int64) int64 { return append(runs, record.Never)[0] }
 
 func checkScheduleName(name string) error { return CheckName("name", "Schedule name", name) }
 
@@ -120,16 +125,29 @@ func (b *Broker) SaveSchedule(ctx context.Context, queue string, s Schedule) (sa
 	}
 	nextAt := firstOrNever(runs)
 	if s.Paused {
-		nextAt = never
+		nextAt = record.Never
 	}
 	keepNext := s.Timing == old.Timing && s.Paused == old.Paused
-	word, err := b.doWord(ctx, newRequest(queue).addWith("saveSchedule", "", encodeJSON(s), s.Name, nextAt, keepNext), s.Name)
-	if s.LastAt = old.LastAt; keepNext {
+	created, err = b.storeSchedule(ctx, queue, s, nextAt, keepNext)
+	s.LastAt = old.LastAt
+	if keepNext {
 		s.NextAt = old.NextAt
-	} else if nextAt != never {
+	} else if nextAt != record.Never {
 		s.NextAt = nextAt
 	}
-	return s, word == "created", err
+	return s, created, err
+}
+
+func (b *Broker) storeSchedule(
+	ctx context.Context, queue string, s Schedule, nextAt int64, keepNextAt bool,
+) (created bool, err error) {
+	fields := struct {
+		Name, Spec string
+		NextAt     int64
+		KeepNextAt bool
+	}{s.Name, encodeJSON(s), nextAt, keepNextAt}
+	result, err := b.doOne(ctx, commit.NewRequest(queue).Add("saveSchedule", fields), s.Name)
+	return result.Outcome == "created", err
 }
 
 // Schedules lists a queue's schedules by name.
@@ -156,7 +174,7 @@ func (b *Broker) DeleteSchedule(ctx context.Context, queue, name string) error {
 	if err := cmp.Or(CheckQueue(queue), checkScheduleName(name)); err != nil {
 		return err
 	}
-	_, err := b.doWord(ctx, newRequest(queue).add("deleteSchedule", "", name), name)
+	_, err := b.doOne(ctx, commit.NewRequest(queue).Add("deleteSchedule", byName{name}), name)
 	return err
 }
 
@@ -164,48 +182,28 @@ func (b *Broker) readSchedules(ctx context.Context, queue, name string) (now int
 	if err := CheckQueue(queue); err != nil {
 		return 0, nil, err
 	}
-	r, err := b.do(ctx, newRequest(queue).add("schedules", "", name))
-	if err != nil {
-		return 0, nil, err
-	}
-	r.array()
-	now, found = r.int64(), decodeSchedules(r)
-	return now, found, r.err
+	err = b.ask(ctx, queue, "schedules", byName{name}, func(answer *read.Answer) (err error) {
+		now = answer.Now
+		found, err = decodeSchedules(answer.Schedules)
+		return err
+	})
+	return now, found, err
 }
 
-func decodeSchedules(r *reader) []Schedule {
-	all := make([]Schedule, r.array())
-	for i := range all {
-		s := &all[i]
-		var spec string
-		r.nested(func(r *reader) {
-			r.fields(table{"name": &s.Name, "spec": &spec, "revision": &s.revision, "nextAt": &s.NextAt, "lastAt": &s.LastAt})
-		})
-		r.fail(json.Unmarshal([]byte(spec), s))
-		if s.NextAt == never {
-			s.NextAt = 0
+func decodeSchedules(packed []string) ([]Schedule, error) {
+	all := make([]Schedule, len(packed))
+	for i := range packed {
+		var r record.Schedule
+		if err := wire.Unpack(packed[i], &r); err != nil {
+			return nil, err
+		}
+		all[i] = Schedule{Name: r.Name, LastAt: r.LastAt, revision: r.Revision}
+		if r.NextAt != record.Never {
+			all[i].NextAt = r.NextAt
+		}
+		if err := json.Unmarshal([]byte(r.Spec), &all[i]); err != nil {
+			return nil, fmt.Errorf("read schedule %q: %w", r.Name, err)
 		}
 	}
-	return all
-}
-
-// fire publishes the runs that are due. The next run is after now, so of those missed
-// during downtime only one fires.
-func (b *Broker) fire(ctx context.Context, queue string, now int64, due []Schedule) error {
-	request := newRequest(queue)
-	var failures error
-	for _, s := range due {
-		runs, err := s.runsAfter(now, 1)
-		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("schedule %q: %w", s.Name, err))
-			continue
-		}
-		id := s.Name + "@" + strconv.FormatInt(s.NextAt, 10)
-		request.addWith("fire", id, s.Data, s.Name, s.revision, s.NextAt, firstOrNever(runs), s.Key, s.Overlap == "allow")
-	}
-	if request.count == 0 {
-		return failures
-	}
-	_, err := b.do(ctx, request)
-	return errors.Join(failures, err)
+	return all, nil
 }

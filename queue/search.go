@@ -2,22 +2,12 @@ package queue
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf16"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 )
-
-// A Filter picks messages. A zero field picks all.
-type Filter struct {
-	State    State
-	Key      string
-	Text     string // in the payload, in any letter case
-	From, To int64  // bounds on [Message.At], both included
-}
 
 // scanStep is the most messages that one operation reads, so that others get their turn.
 const scanStep = 500
@@ -30,24 +20,17 @@ type section struct {
 }
 
 var (
-	readySection   = section{index: "ready", state: Ready}
-	behindSection  = section{index: "behind", state: Ready}
-	delayedSection = section{index: "delayed", state: Delayed}
-	unackedSection = section{index: "unacked", state: Unacked}
-	deadSection    = section{index: "dead", state: Dead}
-	doneSection    = section{index: "done", state: Done}
+	readySection   = section{index: record.Ready, state: Ready}
+	blockedSection = section{index: record.Behind, state: Ready}
+	delayedSection = section{index: record.Delayed, state: Delayed}
+	unackedSection = section{index: record.Unacked, state: Unacked}
+	deadSection    = section{index: record.Dead, state: Dead}
+	doneSection    = section{index: record.Done, state: Done}
 )
 
 func (s section) newestFirst() section {
 	s.backwards = true
 	return s
-}
-
-// A row is a message that a search has found.
-type row struct {
-	Message
-	entry   string // in its index
-	section int
 }
 
 // A search walks sections in order. Its position is the last entry that it read, so
@@ -56,129 +39,97 @@ type search struct {
 	broker       *Broker
 	queue        string
 	filter       Filter
-	needles      []string
+	matches      func(*Message) bool
 	withPayloads bool
 
 	sections []section
 	section  int
 	after    string
-	began    int64 // by the store's clock, for searches that change what they find
+	began    moment // for searches that change what they find
 
 	leased     []string // ids of the unacked, sorted
 	rows, size int      // how much it has read
 }
 
+// A moment is a point in a queue's life. The serial moves on even if the clock steps back.
+type moment struct{ at, serial int64 }
+
 func (b *Broker) newSearch(queue string, filter Filter, sections []section) *search {
-	s := &search{broker: b, queue: queue, filter: filter, withPayloads: filter.Text != ""}
+	s := &search{broker: b, queue: queue, filter: filter, matches: filter.matcher(), withPayloads: filter.Text != ""}
 	for _, section := range sections {
 		if filter.State == "" || filter.State == section.state {
 			s.sections = append(s.sections, section)
 		}
 	}
-	if filter.Text != "" {
-		s.needles = spellings(filter.Text)
-	}
 	return s
-}
-
-// spellings gives the ways in which JSON may hold a text, in lower case.
-func spellings(text string) []string {
-	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced, which is fine here
-	escaped := string(quoted[1 : len(quoted)-1])
-	all := []string{strings.ToLower(text), strings.ToLower(escaped)}
-	for _, variant := range []string{escaped, strings.ToLower(escaped)} {
-		var ascii strings.Builder
-		for _, unit := range utf16.Encode([]rune(variant)) {
-			if unit < 0x80 {
-				ascii.WriteByte(byte(unit))
-			} else {
-				fmt.Fprintf(&ascii, `\u%04x`, unit)
-			}
-		}
-		all = append(all, strings.ToLower(ascii.String()))
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 func (s *search) finished() bool { return s.section >= len(s.sections) }
 
-// cursor gives the position, or "" at the end.
-func (s *search) cursor() string {
-	if s.finished() {
-		return ""
-	}
-	return base64.RawURLEncoding.EncodeToString(pack(nil, s.sections[s.section].index, s.after, s.began))
-}
-
-func (s *search) resume(cursor string) error {
-	if cursor == "" {
-		return nil
-	}
-	packed, err := base64.RawURLEncoding.DecodeString(cursor)
-	r := read(string(packed))
-	index := r.string()
-	s.after, s.began = r.string(), r.int64()
-	s.section = slices.IndexFunc(s.sections, func(candidate section) bool { return candidate.index == index })
-	if err != nil || r.err != nil || s.section < 0 {
-		return Invalid("cursor", "This cursor is not from the same search; start again without one.")
-	}
-	return nil
-}
-
 // step reads up to limit messages, and gives those that match.
 func (s *search) step(ctx context.Context, limit int) ([]row, error) {
-	section, request := s.sections[s.section], newRequest(s.queue)
-	var ids []string
-	switch {
-	case section == unackedSection:
-		var err error
-		if ids, err = s.nextLeased(ctx, limit); err != nil {
-			return nil, err
-		}
-		request.add("fetch", "", ids, s.withPayloads)
-	case section == readySection && s.filter.Key != "":
-		if s.after != "" {
-			s.section, s.after = s.section+1, ""
-			return nil, nil
-		}
-		request.add("head", "", s.filter.Key, s.withPayloads)
-	default:
-		from, to := s.bounds(section)
-		request.add("scan", "", section.index, from, to, limit, section.backwards, s.withPayloads)
-	}
-	rows, err := s.broker.readRows(ctx, request)
+	section := s.sections[s.section]
+	found, err := s.read(ctx, section, limit)
 	if err != nil {
 		return nil, err
 	}
+	for i := range found.rows {
+		found.rows[i].section = s.section
+		s.size += len(found.rows[i].Payload.Bytes)
+	}
+	s.rows += len(found.rows)
+	s.after = found.last
+	if found.last == "" {
+		s.section++
+	}
+	return slices.DeleteFunc(found.rows, func(r row) bool {
+		return r.State != section.state || !s.matches(&r.Message)
+	}), nil
+}
 
-	size := 0
-	for i := range rows {
-		rows[i].section, size = s.section, size+len(rows[i].Payload.Bytes)
-	}
-	s.rows, s.size = s.rows+len(rows), s.size+size
+func (s *search) read(ctx context.Context, section section, limit int) (stretch, error) {
+	query := rowQuery{Limit: limit, Backwards: section.backwards, WithPayloads: s.withPayloads}
 	switch {
-	case len(rows) == limit || size >= maxCallBytes: // the script stops at that weight
-		s.after = rows[len(rows)-1].entry
-	case len(ids) == limit: // some were settled meanwhile
-		s.after = ids[len(ids)-1]
+	case section == unackedSection:
+		var err error
+		if query.IDs, err = s.nextLeased(ctx, limit); err != nil {
+			return stretch{}, err
+		}
+		return s.broker.readRows(ctx, s.queue, "fetch", query)
+
+	case section == readySection && s.filter.Key != "":
+		if s.after != "" {
+			return stretch{}, nil // a key has one head, and it has been read
+		}
+		query.Key = s.filter.Key
+		return s.broker.readRows(ctx, s.queue, "head", query)
+
+	case section.state == Done:
+		query.From, query.To = s.bounds(section)
+		if after, ok := historyPlaceOf(s.after); ok {
+			query.From, query.Page, query.AfterPosition = "["+after.Page, after.Page, after.Position
+		}
+		return s.broker.readRows(ctx, s.queue, "history", query)
+
 	default:
-		s.section, s.after = s.section+1, ""
+		query.Index = section.index
+		query.From, query.To = s.bounds(section)
+		return s.broker.readRows(ctx, s.queue, "scan", query)
 	}
-	return slices.DeleteFunc(rows, func(r row) bool { return r.State != section.state || !s.matches(&r.Message) }), nil
 }
 
 // bounds gives the rest of the section as a range of ZRANGE BYLEX, in the order of reading.
 func (s *search) bounds(section section) (from, to string) {
 	from, to = "-", "+"
-	switch f := s.filter; {
-	case section == behindSection && f.Key != "":
-		prefix := string(pack(nil, f.Key))
+	f := s.filter
+	switch {
+	case section == blockedSection && f.Key != "":
+		prefix := wire.Pack(f.Key)
 		from, to = "["+prefix, "("+prefix+"\xff"
 	case section.state != Ready:
-		from = "[" + string(pack(nil, f.From))
+		from = "[" + wire.Pack(f.From)
 		if f.To != 0 {
-			to = "(" + string(pack(nil, f.To+1))
+			to = "(" + wire.Pack(f.To+1)
 		}
 	}
 	if section.backwards {
@@ -193,15 +144,12 @@ func (s *search) bounds(section section) (from, to string) {
 // nextLeased pages the unacked by id, because their index is by deadline and renewals reorder it.
 func (s *search) nextLeased(ctx context.Context, limit int) ([]string, error) {
 	if s.leased == nil {
-		r, err := s.broker.do(ctx, newRequest(s.queue).add("entries", "", "unacked", "-", "+", MaxHeld))
+		err := s.broker.ask(ctx, s.queue, "leased", rowQuery{Limit: MaxHeld}, func(answer *read.Answer) error {
+			s.leased = answer.IDs
+			return nil
+		})
 		if err != nil {
 			return nil, err
-		}
-		s.leased = r.strings()
-		for i, entry := range s.leased {
-			fields := read(entry)
-			fields.raw(2)
-			s.leased[i] = fields.string()
 		}
 		slices.Sort(s.leased)
 	}
@@ -210,33 +158,4 @@ func (s *search) nextLeased(ctx context.Context, limit int) ([]string, error) {
 		start++
 	}
 	return s.leased[start:min(start+limit, len(s.leased))], nil
-}
-
-func (s *search) matches(m *Message) bool {
-	f := s.filter
-	if (f.Key != "" && m.Key != f.Key) || m.At() < f.From || (f.To != 0 && m.At() > f.To) {
-		return false
-	}
-	if s.needles == nil {
-		return true
-	}
-	payload := strings.ToLower(m.Payload.Bytes)
-	return slices.ContainsFunc(s.needles, func(needle string) bool { return strings.Contains(payload, needle) })
-}
-
-func (b *Broker) readRows(ctx context.Context, request *request) ([]row, error) {
-	request.weight = maxCallBytes / 2 // its reply may be this heavy
-	r, err := b.do(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	rows := make([]row, r.array()/3)
-	for i := range rows {
-		rows[i].entry = r.string()
-		var whole bool
-		if rows[i].Message, whole = readWithPayload(r, request.queue); !whole {
-			return nil, errStaleRead
-		}
-	}
-	return rows, r.err
 }

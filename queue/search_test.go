@@ -86,7 +86,7 @@ func TestSearch(t *testing.T) {
 	behaviour(t, "a walk meets every message, however they move meanwhile", func(q *fixture) {
 		q.fill(1500, "m%d")
 		met := map[string]bool{}
-		q.ok(q.Walk(q.ctx, q.name, func(m queue.Message) error {
+		q.ok(q.Export(q.ctx, q.name, func(m queue.Message) error {
 			if met[m.ID] = m.Payload.Bytes == `"`+m.ID+`"`; len(met)%100 == 0 {
 				q.settle(queue.Requeue, q.pull(5)...)
 			}

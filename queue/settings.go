@@ -7,6 +7,10 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 )
 
 // Settings are a queue's own. Zero means none, unless a field says otherwise.
@@ -100,15 +104,26 @@ func (s *Settings) check(queue string, serverMaxBytes int) error {
 }
 
 // rules gives the settings as the scripts read them.
-func (s *Settings) rules() table {
+func (s *Settings) rules() record.Rules {
 	rate, debounce := cmp.Or(s.Rate, &Rate{}), cmp.Or(s.Debounce, &Debounce{})
-	return table{
-		"paused": s.Paused, "maxHeld": cmp.Or(s.Concurrency, MaxHeld), "rateLimit": rate.Limit, "ratePerMs": rate.PerMs,
-		"delayMs": s.DelayMs, "visibilityMs": max(1, s.VisibilityTimeoutMs), "maxAttempts": s.Retry.MaxAttempts,
-		"quietMs": debounce.QuietMs, "maxWaitMs": debounce.MaxWaitMs, "keep": debounce.Keep,
-		"dedupeMs": s.DedupeMs, "maxDepth": s.MaxDepth, "maxBytes": s.MaxMessageBytes, "maxsize": s.Maxsize, "notify": s.Notify,
-		"historyCount": s.History.Count, "historyAgeMs": s.History.AgeMs, "historyBytes": s.History.MaxBytes,
+	return record.Rules{
+		Paused: s.Paused, MaxHeld: cmp.Or(s.Concurrency, MaxHeld), RateLimit: rate.Limit, RatePerMs: rate.PerMs,
+		DelayMs: s.DelayMs, VisibilityMs: max(1, s.VisibilityTimeoutMs), MaxAttempts: s.Retry.MaxAttempts,
+		QuietMs: debounce.QuietMs, MaxWaitMs: debounce.MaxWaitMs, Keep: debounce.Keep,
+		DedupeMs: s.DedupeMs, MaxDepth: s.MaxDepth, MaxBytes: s.MaxMessageBytes, Maxsize: s.Maxsize, Notify: s.Notify,
+		HistoryCount: s.History.Count, HistoryAgeMs: s.History.AgeMs, HistoryBytes: s.History.MaxBytes,
 	}
+}
+
+// settingsFields are those of the operations in scripts/queue/settings.lua.
+type settingsFields struct {
+	Settings           string
+	Rules              record.Rules
+	Expected, BackupID string `wire:"optional"`
+}
+
+func (s *Settings) fields() settingsFields {
+	return settingsFields{Settings: encodeJSON(s), Rules: s.rules()}
 }
 
 // encodeJSON is for the package's own plain structs, which always encode.
@@ -123,21 +138,25 @@ func encodeJSON(v any) string {
 func decodeSettings(stored string) (Settings, error) {
 	var s Settings
 	if err := json.Unmarshal([]byte(stored), &s); err != nil {
-		return s, fmt.Errorf("read stored settings: %w", err)
+		return s, fmt.Errorf("%w: the settings: %w", wire.ErrUnreadable, err)
 	}
 	return s, nil
 }
 
 // Configure changes a queue's settings, and declares it if needed. If others change them
 // at the same time, edit runs again on theirs.
-func (b *Broker) Configure(ctx context.Context, queue string, edit func(*Settings) error) (settings Settings, created bool, err error) {
+func (b *Broker) Configure(
+	ctx context.Context, queue string, edit func(*Settings) error,
+) (settings Settings, created bool, err error) {
 	for {
 		stats, err := b.Stats(ctx, queue)
 		missing := errors.Is(err, ErrNoQueue)
-		if settings = stats.Settings; missing {
+		if err != nil && !missing {
+			return Settings{}, false, err
+		}
+		settings = stats.Settings
+		if missing {
 			settings = b.DefaultSettings()
-		} else if err != nil {
-			return settings, false, err
 		}
 		if err := edit(&settings); err != nil {
 			return settings, false, err
@@ -147,13 +166,16 @@ func (b *Broker) Configure(ctx context.Context, queue string, edit func(*Setting
 		}
 
 		if missing {
-			if created, err = b.declare(ctx, queue, settings); created || err != nil {
+			created, err = b.declare(ctx, queue, settings)
+			if created || err != nil {
 				return settings, created, err
 			}
 			continue
 		}
-		request := newRequest(queue).addWith("configure", "", encodeJSON(settings), stats.storedSettings, settings.rules())
-		if _, err = b.doWord(ctx, request, queue); !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
+		fields := settings.fields()
+		fields.Expected = stats.storedSettings
+		_, err = b.doOne(ctx, commit.NewRequest(queue).Add("configure", fields), queue)
+		if !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
 			return settings, false, err
 		}
 	}

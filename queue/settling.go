@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 	"sync"
+
+	"sluice/queue/internal/commit"
 )
 
 // Settle is [Broker.Settle], after which the lease is no longer renewed.
@@ -17,9 +19,14 @@ func (s *Subscription) Settle(ctx context.Context, lease LeaseID, how Settlement
 
 // settled forgets a lease, unless the error leaves it standing.
 func (s *Subscription) settled(lease LeaseID, err error) {
-	if err == nil || errors.Is(err, ErrNoMessage) || errors.Is(err, ErrNotLeased) || errors.Is(err, ErrLeaseLost) {
+	if err == nil || isOver(err) {
 		s.forget(lease)
 	}
+}
+
+// isOver reports whether an error says that a lease has ended.
+func isOver(err error) bool {
+	return errors.Is(err, ErrNoMessage) || errors.Is(err, ErrNotLeased) || errors.Is(err, ErrLeaseLost)
 }
 
 // A Settling is a settlement of the subscription's latest lease on a message.
@@ -35,7 +42,7 @@ const notHeld = "-"
 // SettleAll applies up to [MaxBatch] settlements in order, in one call to the store. It
 // never touches a lease that the subscription does not hold.
 func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Result {
-	b, queue := s.broker, s.consumer.queue
+	b, queue := s.broker, s.queue
 	leases := make([]LeaseID, len(settlings))
 	s.mu.Lock()
 	for i, settling := range settlings {
@@ -46,7 +53,8 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 	results, retryInMs := make([]Result, len(settlings)), make([]int64, len(settlings))
 	var reads sync.WaitGroup
 	for i := range settlings {
-		if how := &settlings[i].How; how.Verb.fails() { // each reads its message, and they share a round
+		how := &settlings[i].How
+		if how.Verb.fails() { // each reads its message, and they share a round
 			reads.Go(func() { retryInMs[i], results[i].Err = b.prepare(ctx, leases[i], *how) })
 		} else {
 			retryInMs[i], results[i].Err = b.prepare(ctx, leases[i], *how)
@@ -54,23 +62,23 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 	}
 	reads.Wait()
 
-	request := newRequest(queue)
+	request := commit.NewRequest(queue)
 	for i, settling := range settlings {
 		if results[i].Err == nil {
 			settling.How.addTo(request, leases[i], retryInMs[i])
 		}
 	}
-	var receipts *reader
-	var err error
-	if request.count > 0 {
-		receipts, err = b.do(ctx, request)
-	}
+	stored, err := b.do(ctx, request)
 	for i, settling := range settlings {
 		result := &results[i]
-		if result.Err = cmp.Or(result.Err, err); result.Err == nil {
-			result.Receipt, result.Err = readReceipt(receipts, queue, settling.MessageID, settling.How.Verb.public())
+		result.Err = cmp.Or(result.Err, err)
+		if result.Err == nil {
+			result.Receipt = receiptOf(&stored[0], settling.MessageID)
+			result.Err = errorOf(&stored[0], queue, settling.MessageID, settling.How.Verb.public())
+			stored = stored[1:]
 		}
-		if s.settled(leases[i], result.Err); errors.Is(result.Err, ErrUnavailable) {
+		s.settled(leases[i], result.Err)
+		if errors.Is(result.Err, ErrUnavailable) {
 			s.owe(leases[i], settling.How.Verb)
 		}
 	}

@@ -44,7 +44,7 @@ func TestTwoGatewaysFireEachRunOnce(t *testing.T) {
 	one, two := twoGateways(t)
 	one.schedule(queue.Schedule{Timing: queue.Timing{Cron: "* * * * *"}, Overlap: "allow"})
 	for minute := range int64(20) {
-		go func() { _, _ = two.Schedules(two.ctx, two.name) }()
+		go func() { _ = two.CheckExists(two.ctx, two.name) }()
 		one.advance(time.Minute)
 		one.settle(queue.Ack, two.await())
 		one.awaitNextRun(epoch + (minute+2)*60_000)

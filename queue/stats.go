@@ -3,10 +3,13 @@ package queue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 	"sluice/queue/scripts"
 )
 
@@ -34,11 +37,12 @@ type Stats struct {
 	Targets   []Target
 
 	storedSettings string
-	samples        string
+	serial         int64
+	samples        []record.Sample
 	span           Span
 }
 
-// A Consumer is an entry of a queue's roster.
+// A Consumer is one that a queue lists.
 type Consumer struct {
 	ID        string
 	Cap, Held int
@@ -55,16 +59,34 @@ func (b *Broker) StatsOver(ctx context.Context, queue string, span Span) (Stats,
 	if err := CheckQueue(queue); err != nil {
 		return Stats{}, err
 	}
-	found, err := b.statsOf(ctx, []string{queue}, span)
-	if len(found) == 0 {
-		return Stats{Queue: queue}, cmp.Or[error](err, &Error{Kind: ErrNoQueue, Queue: queue})
-	}
-	return found[0], err
+	stats := Stats{Queue: queue, span: span}
+	err := b.ask(ctx, queue, "stats", statsQuery{span.Field}, stats.decode)
+	return stats, err
 }
+
+type statsQuery struct{ Span string }
 
 // StatsOf looks at many queues in few round trips, and leaves out those that do not exist.
 func (b *Broker) StatsOf(ctx context.Context, queues []string) ([]Stats, error) {
-	return b.statsOf(ctx, queues, Recent)
+	const queuesPerTrip = 128
+	all := make([]Stats, 0, len(queues))
+	for some := range slices.Chunk(queues, queuesPerTrip) {
+		for i, answer := range b.reader.AskEach(ctx, some, "stats", statsQuery{Recent.Field}) {
+			stats, err := Stats{Queue: some[i], span: Recent}, answer.Err
+			if err == nil {
+				err = stats.decode(&answer)
+			}
+			if errors.Is(err, wire.ErrUnreadable) {
+				stats, err = b.Stats(ctx, some[i]) // which repairs it
+			}
+			if err == nil {
+				all = append(all, stats)
+			} else if !errors.Is(err, read.ErrNoQueue) && !errors.Is(err, ErrNoQueue) {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
 }
 
 // AllStats is [Broker.StatsOf] for every queue.
@@ -76,61 +98,59 @@ func (b *Broker) AllStats(ctx context.Context) ([]Stats, error) {
 	return b.StatsOf(ctx, names)
 }
 
-func (b *Broker) statsOf(ctx context.Context, queues []string, span Span) ([]Stats, error) {
-	all := make([]Stats, 0, len(queues))
-	for some := range slices.Chunk(queues, maxRoundCalls) {
-		calls := make([]scripts.Call, len(some))
-		for i, queue := range some {
-			calls[i] = scripts.Call{Script: scripts.Stats, Keys: b.keysOf(queue, scripts.StatsKeys), Args: []string{span.field}, ReadOnly: true}
-		}
-		b.store.Run(ctx, calls)
-		for i, call := range calls {
-			if call.Err != nil {
-				return nil, fmt.Errorf("%w: %w", ErrUnavailable, call.Err)
-			} else if len(call.Reply) == 0 {
-				continue
-			}
-			all = append(all, Stats{Queue: some[i], span: span})
-			if err := b.readStats(&all[len(all)-1], call.Reply); err != nil {
-				return nil, fmt.Errorf("read queue %q: %w", some[i], err)
-			}
-		}
+// decode reads the answer of scripts/read/stats.lua.
+func (s *Stats) decode(answer *read.Answer) error {
+	var q record.Queue
+	stateErr := wire.Unpack(answer.State, &q)
+	settings, settingsErr := decodeSettings(answer.Settings)
+	samples, samplesErr := wire.UnpackItems[record.Sample](answer.Samples)
+	if err := cmp.Or(stateErr, settingsErr, samplesErr); err != nil {
+		return err
 	}
-	return all, nil
+	*s = Stats{
+		Queue: s.Queue, Now: answer.Now, CreatedAt: q.CreatedAt, Settings: settings, ConfiguredAt: q.ConfiguredAt,
+		Ready: q.Ready, Delayed: q.Delayed, Unacked: q.Unacked, Dead: q.Dead, Done: q.Done, Blocked: q.Blocked,
+		Published: q.Published, Delivered: q.Delivered, Acked: q.Acked, Requeued: q.Requeued,
+		Deleted: q.Deleted, Updated: q.Updated, Failed: q.Failed, Died: q.Died,
+		NextDueAt: answer.NextDueAt,
+		serial:    q.Serial, storedSettings: answer.Settings, samples: samples, span: s.span,
+	}
+	if q.RateFreeAt > s.Now {
+		s.RateFreeAt = q.RateFreeAt
+	}
+	if answer.NextReady != "" {
+		next, err := unpackMessage(s.Queue, answer.NextReady)
+		if err != nil {
+			return err
+		}
+		s.OldestReadyAt = next.AvailableAt
+	}
+	return s.decodeConsumers(answer)
 }
 
-// readStats reads the reply of alone/stats.lua.
-func (b *Broker) readStats(s *Stats, reply []string) error {
-	seconds, secondsErr := strconv.ParseInt(reply[0], 10, 64)
-	microseconds, microsecondsErr := strconv.ParseInt(reply[1], 10, 64)
-	if s.Now = seconds*1000 + microseconds/1000; b.Now != nil {
-		s.Now = b.Now().UnixMilli()
-	}
-	meta := read(reply[2])
-	meta.record(&s.CreatedAt, &s.ConfiguredAt, &s.Ready, &s.Blocked, &s.Delayed, &s.Unacked, &s.Dead, &s.Done,
-		&s.Published, &s.Delivered, &s.Acked, &s.Requeued, &s.Deleted, &s.Updated, &s.Failed, &s.Died, &s.RateFreeAt)
-	if s.RateFreeAt <= s.Now {
-		s.RateFreeAt = 0
-	}
-	s.storedSettings, s.samples = reply[3], reply[4]
-	if head := reply[5]; head != "" {
-		s.OldestReadyAt = readMessage(read(head), s.Queue).AvailableAt
-	}
-	if entry := reply[6]; entry != "" {
-		s.NextDueAt = read(entry).int64()
-	}
-
-	for pair := range slices.Chunk(reply[7:], 2) {
-		t := readTarget(read(pair[0]), s.Now)
-		s.Consumers = append(s.Consumers, Consumer{ID: t.Name, Cap: t.Cap, Held: t.InFlight, IsTarget: t.Revision != 0})
-		if t.Spec = pair[1]; t.Revision != 0 {
-			s.Targets = append(s.Targets, t)
+func (s *Stats) decodeConsumers(answer *read.Answer) error {
+	for _, listed := range answer.Consumers {
+		var r record.Target // which begins as any consumer's record does
+		if err := wire.Unpack(listed.Record, &r); err != nil {
+			return err
+		}
+		isTarget := r.Revision != 0
+		if isTarget && (listed.Spec == "" || listed.Spec == scripts.Damaged) {
+			return fmt.Errorf("%w: target %q", wire.ErrUnreadable, r.ID)
+		}
+		s.Consumers = append(s.Consumers, Consumer{ID: r.ID, Cap: capOf(&r.Consumer), Held: r.Held, IsTarget: isTarget})
+		if isTarget {
+			s.Targets = append(s.Targets, targetOf(&r, listed.Spec, s.Now))
 		}
 	}
 	slices.SortFunc(s.Consumers, func(a, b Consumer) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(s.Targets, func(a, b Target) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
+}
 
-	var err error
-	s.Settings, err = decodeSettings(s.storedSettings)
-	return cmp.Or(secondsErr, microsecondsErr, meta.err, err)
+func capOf(r *record.Consumer) int {
+	if r.Cap == nil {
+		return 0
+	}
+	return *r.Cap
 }

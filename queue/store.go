@@ -1,23 +1,19 @@
 package queue
 
 import (
-	"context"
-
+	"sluice/queue/catalog"
 	"sluice/queue/scripts"
 )
 
-// A Store runs the state machine's scripts. It is safe for concurrent use.
-type Store interface {
-	// Run makes the calls in order and fills in their replies. A call that has
-	// no error is durable; one that has may or may not have taken effect.
-	Run(ctx context.Context, calls []scripts.Call)
+type (
+	Store        = scripts.Store
+	SharedStore  = scripts.SharedStore
+	Shelf        = catalog.Collection
+	Cache[T any] = catalog.Cache[T]
+)
+
+func NewCache[T any](shelf *Shelf, decode func(string) (T, error)) *Cache[T] {
+	return catalog.NewCache(shelf, decode)
 }
 
-// A SharedStore is reached over a network: other gateways may be using it, and
-// its client may repeat a call whose reply was lost.
-type SharedStore interface {
-	Store
-	// Listen passes on what scripts publish on the channel until ctx ends. It
-	// passes "" each time it connects, since it may have missed something.
-	Listen(ctx context.Context, channel string, heard func(string))
-}
+func (b *Broker) Shelf(name string) *Shelf { return b.Catalog.Collection(name) }

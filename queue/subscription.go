@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"sluice/queue/internal/commit"
 )
 
 // A Subscriber takes messages as they come, under leases that the broker keeps renewing.
@@ -35,11 +37,15 @@ type Subscription struct {
 	// Resumed has the message ids of the leases that were taken back.
 	Resumed []string
 
-	broker   *Broker
-	consumer consumer
-	nonce    string // tells it from an earlier subscription that held the same leases
-	first    chan error
-	answered bool // only the committer uses it
+	broker     *Broker
+	queue      string
+	subscriber Subscriber
+	id         string // tells it from an earlier subscription that held the same leases
+
+	attached chan error // takes the answer to its first demand, for Subscribe to report
+	// Only the committer uses these two.
+	receiving bool // that answer has come
+	listing   bool // its last demand asked the queue to list it
 
 	mu       sync.Mutex
 	held     map[string]string // message id to token
@@ -49,122 +55,89 @@ type Subscription struct {
 	closed   bool
 }
 
-// Subscribe attaches a subscriber. A backlog is delivered before it returns.
+// Subscribe attaches a subscriber. A backlog is delivered before it returns, unless it is a target's.
 func (b *Broker) Subscribe(ctx context.Context, queue string, sub Subscriber) (*Subscription, error) {
-	s := &Subscription{broker: b, nonce: rand.Text(), first: make(chan error, 1), held: map[string]string{}, owed: map[LeaseID]Verb{}}
-	s.consumer = consumer{
-		queue: queue, id: sub.ID, cap: sub.Cap, leaseMs: renewedLease,
-		wants:  func() (int, int64) { return sub.Room(), s.listing() },
-		answer: func(leases []Lease, err error) { s.receive(sub, leases, err) },
+	s := &Subscription{
+		broker: b, queue: queue, subscriber: sub, id: rand.Text(), attached: make(chan error, 1),
+		held: map[string]string{}, owed: map[LeaseID]Verb{},
 	}
-	if sub.Target != nil {
-		s.consumer.id, s.consumer.revision = sub.Target.Name, sub.Target.Revision
-		return s, b.attach(&s.consumer)
+	if s.isTarget() {
+		s.subscriber.ID, s.receiving = sub.Target.Name, true
+		return s, b.committer.Attach(queue, receiver{s})
 	}
-
-	err := cmp.Or(CheckQueue(queue), CheckConsumerID(sub.ID))
-	if err == nil {
-		err = s.confirm(ctx, "adopt", sub.Resume, sub.ID, s.nonce)
-		s.Resumed = slices.Sorted(maps.Keys(s.held))
-	}
-	if err == nil {
-		err = b.attach(&s.consumer)
-	}
-	if err == nil {
-		select {
-		case err = <-s.first:
-		case <-ctx.Done():
-			err = ErrUnavailable
-		}
-	}
-	if err != nil {
+	if err := s.attach(ctx); err != nil {
 		s.Abandon()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Subscription) isTarget() bool { return s.consumer.revision != 0 }
-
-// listing says for how long to put the subscriber on the roster, when that is due.
-func (s *Subscription) listing() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.isTarget() || time.Since(s.listedAt) < s.broker.RenewedLease/2 {
-		return 0
+func (s *Subscription) attach(ctx context.Context) error {
+	if err := cmp.Or(CheckQueue(s.queue), CheckConsumerID(s.subscriber.ID)); err != nil {
+		return err
 	}
-	s.listedAt = time.Now()
-	return s.broker.RenewedLease.Milliseconds() * 3 / 2
+	if err := s.adopt(ctx, s.subscriber.Resume); err != nil {
+		return err
+	}
+	s.Resumed = slices.Sorted(maps.Keys(s.held))
+	if err := s.broker.committer.Attach(s.queue, receiver{s}); err != nil {
+		return err
+	}
+	select {
+	case err := <-s.attached:
+		return err
+	case <-ctx.Done():
+		return ErrUnavailable
+	}
 }
 
-func (s *Subscription) receive(sub Subscriber, leases []Lease, err error) {
+func (s *Subscription) isTarget() bool { return s.subscriber.Target != nil }
+
+// A receiver is a subscription as the committer sees it.
+type receiver struct{ *Subscription }
+
+func (s receiver) Demand() (commit.Demand, bool) {
+	demand := commit.Demand{ConsumerID: s.subscriber.ID, Count: s.subscriber.Room(), Cap: s.subscriber.Cap, Renewed: true}
+	if s.isTarget() {
+		demand.Revision = s.subscriber.Target.Revision
+	} else if s.isListingDue() {
+		// If its gateway dies, the queue stops showing the subscriber after this long.
+		demand.ListMs = s.broker.RenewedLease.Milliseconds() * 3 / 2
+	}
+	s.listing = demand.ListMs > 0
+	return demand, demand.Count > 0 || s.listing
+}
+
+func (s receiver) Receive(grant commit.Grant) (stay bool) {
+	leases, err := leasesOf(grant, s.queue, s.subscriber.ID)
+	s.hold(leases, s.listing && err == nil)
+	if len(leases) > 0 {
+		s.subscriber.Deliver(leases)
+	}
+
+	if !s.receiving {
+		s.receiving = true
+		s.attached <- err
+		return err == nil
+	}
+	if err != nil && !errors.Is(err, ErrUnavailable) && s.subscriber.Ended != nil {
+		s.subscriber.Ended(err)
+		return false
+	}
+	return true
+}
+
+// hold starts to renew leases.
+func (s *Subscription) hold(leases []Lease, listed bool) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	for i := range leases {
 		s.held[leases[i].ID] = leases[i].token
 	}
-	s.planRenewal(s.broker.RenewedLease / 4)
-	s.mu.Unlock()
-
-	if len(leases) > 0 {
-		sub.Deliver(leases)
+	if listed {
+		s.listedAt = time.Now()
 	}
-	if !s.answered && !s.isTarget() {
-		s.answered = true
-		s.first <- err // for Subscribe to report
-		if err != nil {
-			s.consumer.detached.Store(true)
-		}
-	} else if err != nil && !errors.Is(err, ErrUnavailable) && sub.Ended != nil {
-		s.consumer.detached.Store(true)
-		sub.Ended(err)
-	}
-}
-
-// planRenewal runs under s.mu. An idle target has no timer, and so costs nothing.
-func (s *Subscription) planRenewal(wait time.Duration) {
-	if s.renewal == nil && !s.closed && (len(s.held) > 0 || !s.isTarget()) {
-		s.renewal = time.AfterFunc(wait, s.renew)
-	}
-}
-
-func (s *Subscription) renew() {
-	s.settleOwed()
-	wait := s.broker.RenewedLease / 4
-	if err := s.confirm(context.Background(), "renew", s.Held()); errors.Is(err, ErrUnavailable) {
-		wait = retryEvery
-	}
-	s.mu.Lock()
-	s.renewal = nil
-	s.planRenewal(wait)
-	relist := !s.isTarget() && !s.closed && time.Since(s.listedAt) >= s.broker.RenewedLease/2
-	s.mu.Unlock()
-	if relist {
-		s.Wake()
-	}
-}
-
-// confirm runs an operation on each lease, and goes on holding those for which it succeeds.
-func (s *Subscription) confirm(ctx context.Context, verb string, leases []LeaseID, args ...any) error {
-	for some := range slices.Chunk(leases, maxCallOps) {
-		request := newRequest(s.consumer.queue)
-		for _, lease := range some {
-			request.add(verb, lease.MessageID, append([]any{lease.Token}, args...)...)
-		}
-		results, err := s.broker.do(ctx, request)
-		if err != nil {
-			return err
-		}
-		for _, lease := range some {
-			if _, err := readReceipt(results, lease.Queue, lease.MessageID, verb); err != nil {
-				s.forget(lease)
-			} else if verb == "adopt" {
-				s.mu.Lock()
-				s.held[lease.MessageID] = lease.Token
-				s.mu.Unlock()
-			}
-		}
-	}
-	return nil
+	s.planRenewal(s.renewEvery())
 }
 
 func (s *Subscription) forget(lease LeaseID) {
@@ -175,21 +148,8 @@ func (s *Subscription) forget(lease LeaseID) {
 	}
 }
 
-// Stands reports whether work on a lease may begin. A gateway that was frozen wakes with
-// leases in hand that may have gone to others, so the store is asked about any that is not fresh.
-func (s *Subscription) Stands(ctx context.Context, lease *Lease) bool {
-	if time.Since(lease.askedAt) < s.broker.RenewedLease/2 {
-		return true
-	}
-	_, err := s.broker.change(ctx, newRequest(lease.Queue).add("renew", lease.ID, lease.token), lease.ID, "renew")
-	if err != nil {
-		s.forget(lease.LeaseID())
-	}
-	return err == nil
-}
-
 // Wake asks for leases again, after Room has said 0.
-func (s *Subscription) Wake() { s.broker.stirQueue(s.consumer.queue) }
+func (s *Subscription) Wake() { s.broker.committer.Wake(s.queue) }
 
 // Held lists the leases that the subscription is renewing.
 func (s *Subscription) Held() []LeaseID {
@@ -197,13 +157,13 @@ func (s *Subscription) Held() []LeaseID {
 	defer s.mu.Unlock()
 	leases := make([]LeaseID, 0, len(s.held))
 	for _, id := range slices.Sorted(maps.Keys(s.held)) {
-		leases = append(leases, LeaseID{Queue: s.consumer.queue, MessageID: id, Token: s.held[id]})
+		leases = append(leases, LeaseID{Queue: s.queue, MessageID: id, Token: s.held[id]})
 	}
 	return leases
 }
 
 // Stop ends deliveries. The leases held are still renewed, and can be settled.
-func (s *Subscription) Stop() { s.broker.detach(&s.consumer) }
+func (s *Subscription) Stop() { s.broker.committer.Detach(s.queue, receiver{s}) }
 
 // Abandon ends the subscription and leaves its leases to run out, unless another resumes them.
 func (s *Subscription) Abandon() {
@@ -221,7 +181,7 @@ func (s *Subscription) Abandon() {
 func (s *Subscription) Close(ctx context.Context, verb Verb) (int, error) {
 	s.Abandon()
 	if !s.isTarget() {
-		s.broker.send(newRequest(s.consumer.queue).add("dismiss", "", s.consumer.id))
+		s.broker.committer.Send(dismissal(s.queue, s.subscriber.ID))
 	}
-	return s.broker.giveUp(ctx, s.consumer.queue, s.Held(), Settlement{Verb: verb, Advice: s.nonce})
+	return s.broker.settleEach(ctx, s.queue, s.Held(), Settlement{Verb: verb, subscription: s.id})
 }

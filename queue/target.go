@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/record"
 )
 
 // A TargetState says whether a target is taking messages.
@@ -51,6 +54,15 @@ func (s *Stats) Target(name string) (Target, error) {
 
 func checkTargetName(name string) error { return CheckName("name", "Target name", name) }
 
+// targetFields are those of saveTarget, in scripts/target/manage.lua.
+type targetFields struct {
+	Name, Spec     string
+	Revision       int64 `wire:"optional"`
+	Paused         bool
+	Cap, RateLimit int
+	RatePerMs      int64
+}
+
 // EditTarget creates or changes a target, which gives it a clean bill of health. It
 // declares the queue if needed. If others edit it at the same time, edit runs again.
 func (b *Broker) EditTarget(ctx context.Context, queue, name string, edit func(*Target) error) error {
@@ -73,8 +85,12 @@ func (b *Broker) EditTarget(ctx context.Context, queue, name string, edit func(*
 			}
 		}
 		rate := cmp.Or(t.Rate, &Rate{})
-		request := newRequest(queue).addWith("saveTarget", "", t.Spec, name, t.Revision, t.Cap, t.Paused, rate.Limit, rate.PerMs)
-		if _, err = b.doWord(ctx, request, name); !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
+		fields := targetFields{
+			Name: name, Spec: t.Spec, Revision: t.Revision,
+			Cap: t.Cap, Paused: t.Paused, RateLimit: rate.Limit, RatePerMs: rate.PerMs,
+		}
+		_, err = b.doOne(ctx, commit.NewRequest(queue).Add("saveTarget", fields), name)
+		if !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
 			return err
 		}
 	}
@@ -85,25 +101,25 @@ func (b *Broker) DeleteTarget(ctx context.Context, queue, name string) error {
 	if err := cmp.Or(CheckQueue(queue), checkTargetName(name)); err != nil {
 		return err
 	}
-	_, err := b.doWord(ctx, newRequest(queue).add("deleteTarget", "", name), name)
+	_, err := b.doOne(ctx, commit.NewRequest(queue).Add("deleteTarget", byName{name}), name)
 	return err
 }
 
-// readTarget reads a consumer's record. It is a target's only if Revision is set.
-func readTarget(r *reader, now int64) Target {
-	var t Target
-	var down, gone bool
-	r.record(&t.Name, &t.InFlight, &t.Cap, nil, &t.Revision, &t.Paused, &gone, &down, &t.Unsettled, &t.HoldUntil, &t.Suspect,
-		&t.LastError, &t.LastErrorAt, &t.Advice, &t.RateFreeAt)
+func targetOf(r *record.Target, spec string, now int64) Target {
+	t := Target{
+		Name: r.ID, Spec: spec, Cap: capOf(&r.Consumer), Paused: r.Paused, Revision: r.Revision,
+		InFlight: r.Held, HoldUntil: r.HoldUntil, RateFreeAt: r.RateFreeAt,
+		LastError: r.LastError, LastErrorAt: r.LastErrorAt, Advice: r.Advice, Suspect: r.Suspect, Unsettled: r.Unsettled,
+	}
 	if t.RateFreeAt <= now {
 		t.RateFreeAt = 0
 	}
 	switch {
 	case t.Paused:
 		t.State = TargetPaused
-	case gone:
+	case r.Gone:
 		t.State = TargetGone
-	case down:
+	case r.Down:
 		t.State = TargetDown
 	case t.HoldUntil > now:
 		t.State = TargetThrottled

@@ -1,75 +1,176 @@
--- main makes one call, and replies {packed results, packed status, payloads...}.
-local SENDER_MEMORY = 600000
+-- main makes one call: any number of operations on one queue, and then leases for its consumers.
+-- ARGV[1] is the packed call, and the other arguments are payloads. The answer is the packed
+-- reply, and then the payloads of the leases. Package commit declares the fields of both.
+--
+-- A call is all or nothing. If an operation raises an error, the call starts again without it.
+local MAX_FAILED_OPERATIONS = 16
+local LAST_REPLY_MS = 600000
 
-local function reply(results, status)
-  enclose()
-  return { results, status, unpack(enclosed) }
+-- A client that lost a reply sends the same call again, and must get the same answer.
+local lastCall = store.hash("senders") -- of this gateway: its `sequence` and its `reply`
+
+local NO_QUEUE = { outcome = "no_queue" }
+
+-- Most queues have the same rules, and no call changes them in place.
+local packedRules, decodedRules
+
+local function readQueue()
+  queue, rules = nil, nil
+  local packed = meta:get("rules")
+  if not packed then
+    return
+  end
+  if packed ~= packedRules then
+    decodedRules = unpackValues(packed)
+    packedRules = packed
+  end
+  queue, rules = encoding.decode(records.queue, meta:need("state")), decodedRules
 end
 
--- Each operation comes as a string of packed values, which is quicker to read than an array.
-local function runAll(operations)
-  local ids, results = {}, {}
-  for i = 1, #operations do
-    local o = { unpacked(operations[i]) }
-    operations[i] = o
-    if o[2] then ids[#ids + 1] = o[2] end
+-- A gateway that checks or repairs the queue locks it meanwhile: see repair.lua.
+local function isLocked()
+  local lock = meta:get("lock")
+  return lock and records.lock.fromValues(unpackValues(lock)).expiresAt > now
+end
+
+local function runOperations(failures)
+  local list, ids, payloadAt = call.operations, {}, 1
+  for i = 1, #list do
+    local o = list[i]
+    ids[#ids + 1] = o.id
+    if o.hasPayload then
+      payloadAt = payloadAt + 1
+      o.payloadAt = payloadAt
+    end
   end
   messages:load(ids)
-  for i = 1, #operations do
-    local o = operations[i]
-    if o[3] then
-      argument = argument + 1
-      o[3] = ARGV[argument]
+
+  local results = {}
+  for i = 1, #list do
+    local o = list[i]
+    blame = i
+    if failures[i] then
+      results[i] = { outcome = "failed", reason = failures[i] }
+    elseif queue or o.op == "declare" then
+      results[i] = operations[o.op](o)
+    else
+      results[i] = NO_QUEUE
     end
-    results[i] = (meta or o[1] == "declare") and op[o[1]](o) or false
   end
+  blame = "data"
   return results
 end
 
-local function main(keys, args, ofRun)
-  local queueName, sender, sequence, unheard, channel, time, callNonce, maxBytes, leaseMs, operations = unpacked(args[1])
-  RENEWED_MS, PULSE, WATCH, GRACE = leaseMs, math.floor(leaseMs / 5), leaseMs, math.floor(leaseMs / 2)
-  begin(keys, args, ofRun, time, callNonce, maxBytes)
-
-  -- A client that lost a reply sends the same call again, and must get the same answer.
-  local lastSequence = sender ~= "" and tonumber(redis.call("HGET", SENDER, "sequence") or 0) or 0
-  if lastSequence > sequence then error("this call was overtaken by a later one") end
-  if lastSequence == sequence then
-    local last = redis.call("HMGET", SENDER, "results", "status", "editions")
-    attached = unpacked(last[3])
-    return reply(last[1], last[2])
+local function saveQueue()
+  if min(state.leasable(), queue.blocked, queue.delayed, queue.unacked, queue.dead, queue.done) < 0 then
+    damaged("a count of messages is below zero")
   end
-
-  local dueBefore, revisionBefore, serialBefore, totals, swept = NEVER, 0, 0, { 0, 0, 0, 0 }, false
-  if meta then
-    revisionBefore, serialBefore, totals, swept = meta.revision, meta.serial, totalsNow(), meta.dueAt <= now
-    if unheard > 0 and unheard == lastSequence then op.recall() end
-    if swept then op.sweep() end
-    dueBefore = meta.dueAt
+  if store.hasChanges() or encoding.encode(records.queue, queue) ~= meta:get("state") then
+    trend.record()
+    queue.writtenAt = now
+    meta:set("state", encoding.encode(records.queue, queue))
   end
-
-  local results = runAll(operations)
-
-  if meta then
-    indexArrivals()
-    history.trim()
-    flushAll()
-    if writing or swept or meta.serial ~= serialBefore then
-      recordTrend(totals)
-      write("HSET", META, "state", encodeMeta(meta))
-    end
-  end
-
-  local revision, dueAt = meta and meta.revision or 0, meta and meta.dueAt or NEVER
-  local packed, status = pack(results), pack({ revision, dueAt - now, news.askAt - now, news.chores })
-  -- Remembering this call also shuts out an unheard one that is still on its way.
-  if sender ~= "" and (writing or (meta and unheard > 0)) then
-    write("HSET", SENDER, "sequence", sequence, "results", packed, "status", status, "editions", pack(attached))
-    write("PEXPIRE", SENDER, SENDER_MEMORY)
-    local work = meta ~= nil and news.stirred and leasable() > 0
-    if work or dueAt < dueBefore or revision ~= revisionBefore then
-      redis.call("PUBLISH", channel, pack(sender, queueName, revision, dueAt - now, work))
-    end
-  end
-  return reply(packed, status)
 end
+
+local function answerWith(packedReply, payloadIds)
+  local answer = { packedReply }
+  payloads.load(payloadIds)
+  for i, id in ipairs(payloadIds) do
+    answer[i + 1] = payloads.byId(id) or ""
+  end
+  return answer
+end
+
+-- wakeOthers tells the other gateways of work that they could take, or of a sweep or a target that they should know of.
+local function wakeOthers(sweepAtBefore, revisionBefore)
+  local hasWork = queue ~= nil and call.mayHaveWork == true and state.leasable() > 0
+  if hasWork or reply.sweepAt < sweepAtBefore or reply.revision ~= revisionBefore then
+    local wakeUp = {
+      sender = call.sender, queue = call.queue, revision = reply.revision,
+      sweepInMs = reply.sweepAt - now, hasWork = hasWork,
+    }
+    store.later("PUBLISH", call.channel, { encoding.packItem(records.wakeUp, wakeUp) })
+  end
+end
+
+-- prepare does all of a call but its writes, and gives its answer.
+local function prepare(failures)
+  now = call.now or store.time()
+  reply = { now = now }
+
+  local lastSequence = call.sender and tonumber(lastCall:get("sequence")) or 0
+  if lastSequence > call.sequence then
+    blame = "store"
+    error("this call was overtaken by a later one")
+  elseif lastSequence == call.sequence then
+    return answerWith(lastCall:get("reply"), unpackValues(lastCall:get("reply")).payloadIds or EMPTY)
+  end
+
+  meta:load({ "state", "rules", "lock" })
+  if isLocked() then
+    return { pack({ locked = true }) }
+  end
+  readQueue()
+
+  local sweepAtBefore, revisionBefore = NEVER, 0
+  if queue then
+    clock.rewindIfSteppedBack()
+    if call.unheard == lastSequence then
+      leases.recall(unpackValues(lastCall:get("reply")))
+    end
+    if queue.sweepAt <= now then
+      clock.sweep()
+    end
+    sweepAtBefore, revisionBefore = queue.sweepAt, queue.revision
+  end
+
+  reply.results = runOperations(failures)
+
+  reply.revision, reply.sweepAt = 0, NEVER
+  if queue then
+    if call.demands then
+      leases.grant(call.demands)
+    end
+    history.trim()
+    saveQueue()
+    reply.revision, reply.sweepAt = queue.revision, queue.sweepAt
+  end
+
+  local packedReply = pack(reply)
+  local answer = answerWith(packedReply, reply.payloadIds or EMPTY)
+  -- Remembering this call also shuts out an unheard one that is still on its way.
+  local remember = call.sender and (store.hasChanges() or (queue and call.unheard))
+  if remember then
+    lastCall:set("sequence", call.sequence)
+    lastCall:set("reply", packedReply)
+  end
+  store.prepare()
+  if remember then
+    store.later("PEXPIRE", store.key("senders"), { LAST_REPLY_MS })
+    wakeOthers(sweepAtBefore, revisionBefore)
+  end
+  return answer
+end
+
+local function main(keys, args, shared)
+  KEYS, ARGV = keys, args
+  local failures = {}
+  for _ = 0, MAX_FAILED_OPERATIONS do
+    call, blame = unpackValues(args[1]), "data"
+    store.begin(shared)
+    local ok, answer = pcall(prepare, failures)
+    if ok then
+      store.commit()
+      store.begin(nil) -- lets go of the payloads
+      return answer
+    elseif blame == "store" then
+      error(answer, 0)
+    elseif blame == "data" then
+      return { pack({ damage = tostring(answer) }) }
+    end
+    failures[blame] = tostring(answer)
+  end
+  error("too many operations of one call have failed")
+end
+
+return main

@@ -1,8 +1,7 @@
-// Package scripts holds the queue's state machine, which both stores run as it is.
+// Package scripts holds the queue's state machine, which both stores run as it is written.
 //
-// Each transition is a Lua file of its own. They are joined, with the prelude and the
-// parts that they share, into one script, so that a single atomic call can carry any mix
-// of operations on a queue. main.lua is where a call starts.
+// A script is Lua files joined in order. lib/shared.lua declares the names that they share,
+// and a main.lua is where a call starts.
 //
 // The two interpreters differ in one trap: in `t[k], n = n, n + 1` gopher-lua stores the
 // new n. Never assign to a local that the same statement also has as a bare value.
@@ -10,64 +9,94 @@ package scripts
 
 import (
 	"embed"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 )
 
-//go:embed *.lua prelude/*.lua parts/*.lua alone/*.lua
+//go:embed *.lua */*.lua
 var files embed.FS
 
-// A Script is Lua source in the dialect that Redis runs. It gives a function of (KEYS,
-// ARGV, run), which can make any number of calls. The calls that a store makes in one
-// go are a run, and share that table.
+// The scripts. A file may use what those before it have defined.
+var (
+	// Queue runs any mix of operations on one queue, and grants leases.
+	Queue = join("queue",
+		"lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "lib/store.lua", "lib/hash.lua", "lib/index.lua",
+		"lib/*.lua", "queue/*.lua", "message/*.lua", "lease/leases.lua", "lease/*.lua", "target/*.lua",
+		"schedule/*.lua", "main.lua")
+	// Read answers a question about one queue, and writes nothing.
+	Read = join("read",
+		"lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "read/store.lua", "read/messages.lua",
+		"read/history.lua", "read/stats.lua", "read/schedules.lua", "read/dump.lua", "read/main.lua")
+	// Repair locks one queue, and applies the corrections that a check has found.
+	Repair = join("repair", "lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "repair.lua")
+	// Catalog reads or changes one document that belongs to no queue.
+	Catalog = join("catalog", "catalog.lua")
+)
+
+// A Script is Lua source in the dialect that Redis runs. It returns a function of (keys,
+// arguments, shared), which can make any number of calls. The calls that a store makes in one
+// go get the same shared table.
 type Script struct {
 	Name   string
-	Source func() string // built on demand, which spares the commands that open no store
+	Source func() string // joined on first use, which spares the commands that open no store
+
+	patterns []string
+}
+
+func join(name string, patterns ...string) *Script {
+	s := &Script{Name: name, patterns: patterns}
+	s.Source = sync.OnceValue(func() string {
+		var source strings.Builder
+		for _, file := range s.files() {
+			source.WriteString(file.text)
+		}
+		return source.String()
+	})
+	return s
+}
+
+type file struct{ name, text string }
+
+// files gives the script's files in order. Each but the first is a block, so that its locals are its own.
+func (s *Script) files() []file {
+	var all []file
+	for _, pattern := range s.patterns {
+		names, _ := fs.Glob(files, pattern) // it fails only on a bad pattern
+		for _, name := range names {
+			if slices.ContainsFunc(all, func(f file) bool { return f.name == name }) {
+				continue
+			}
+			text, _ := files.ReadFile(name) // it has just been listed
+			all = append(all, file{name, string(text)})
+		}
+	}
+	for i := 1; i < len(all); i++ {
+		all[i].text = "do " + strings.TrimSuffix(all[i].text, "\n") + " end\n"
+	}
+	return all
 }
 
 // ChunkName is what errors call a script's source. Redis has chosen it.
 const ChunkName = "user_script"
 
-// Damaged is what a store gives a script in place of a value that fails its checksum.
-// It is neither MessagePack nor JSON.
-const Damaged = "\xc1"
+var sourceLine = regexp.MustCompile(`@?` + ChunkName + `: ?(\d+)`)
 
-// A Call runs a script atomically. The store fills in Reply or Err.
-type Call struct {
-	Script *Script
-	Keys   []string
-	Args   []string
-	// ReadOnly promises that the call changes nothing, so it need not wait for those that do.
-	ReadOnly bool
-
-	Reply []string
-	Err   error
-}
-
-var (
-	// Queue runs a batch of operations on one queue.
-	Queue = &Script{Name: "queue", Source: sync.OnceValue(join)}
-	// Catalog reads or changes one document that belongs to no queue.
-	Catalog = &Script{Name: "catalog", Source: func() string { return read("alone/catalog.lua") }}
-	// Stats reads one queue.
-	Stats = &Script{Name: "stats", Source: func() string { return read("alone/stats.lua") }}
-	// All lists the scripts that a store must be able to run.
-	All = []*Script{Queue, Catalog, Stats}
-)
-
-// QueueKeys names the parts of a queue, in the order that the scripts open them.
-// Each gateway has its own under "senders".
-var QueueKeys = []string{
-	"meta", "senders", "messages", "payloads", "ready", "delayed", "unacked", "dead", "done", "consumers", "pages", "page-contents",
-	"lines", "behind", "seen", "seen-order", "rate", "roster", "events", "targets", "schedules", "timetable",
-}
-
-// StatsKeys names the parts that alone/stats.lua takes.
-var StatsKeys = []string{"meta", "messages", "ready", "delayed", "consumers", "roster", "targets"}
-
-func read(name string) string {
-	source, err := files.ReadFile(name)
-	if err != nil {
-		panic(err) // embedded at build time
-	}
-	return string(source)
+// Locate rewrites the line numbers in an error's text as the file and line that were written.
+func (s *Script) Locate(text string) string {
+	return sourceLine.ReplaceAllStringFunc(text, func(found string) string {
+		line, _ := strconv.Atoi(sourceLine.FindStringSubmatch(found)[1])
+		for _, file := range s.files() {
+			length := strings.Count(file.text, "\n")
+			if line <= length {
+				return fmt.Sprintf("scripts/%s:%d", file.name, line)
+			}
+			line -= length
+		}
+		return found
+	})
 }

@@ -111,13 +111,13 @@ func (a *API) retimeMessage(r *Request) error {
 		}
 	}
 	if given != 1 {
-		return queue.Invalid("ttl", "Give exactly one of ttl, delayMs and runAt. A ttl of 0 runs the message now.")
+		return queue.Invalid("ttl", "Give exactly one of ttl, delayMs and runAt. A delayMs of 0 runs the message now.")
 	}
 	if err := queue.CheckRange("ttl", body.TTL.Value, 0, maxTTLMs); err != nil {
 		return err
 	}
-	delayMs := body.TTL.Value + body.DelayMs.Value
-	return r.replyPlacement(a.Broker.Retime(r.ctx(), r.Queue, r.ID, delayMs, int64(body.RunAt)))
+	to := queue.Retiming{DelayMs: body.TTL.Value + body.DelayMs.Value, RunAt: int64(body.RunAt), ToBack: body.TTL.Given}
+	return r.replyPlacement(a.Broker.Retime(r.ctx(), r.Queue, r.ID, to))
 }
 
 func (a *API) replayMessage(r *Request) error {

@@ -173,7 +173,7 @@ func (s *Server) changeVisibility(r *request) (any, error) {
 		ifLeased.Verb = queue.Release
 	}
 	changed, err := s.inAnyState(r, ifLeased, func() error {
-		_, err := s.API.Broker.Retime(r.ctx(), r.queue, r.id, ms, 0)
+		_, err := s.API.Broker.Retime(r.ctx(), r.queue, r.id, queue.Retiming{DelayMs: ms, ToBack: true})
 		return err
 	})
 	if err == nil && changed.Result == 0 {

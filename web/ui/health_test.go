@@ -47,7 +47,7 @@ func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	want("Stuck", "Add target", true)
 	run(queue.Fail)
 	want("Failing", "See why", true)
-	must(broker.Retime(ctx, "q", "m", 0, 0))
+	must(broker.Retime(ctx, "q", "m", queue.Retiming{}))
 	run(queue.Bury)
 	want("Undelivered", "See why", true)
 	must(broker.Replay(ctx, "q", "m"))

@@ -147,7 +147,7 @@ func (u *UI) editMessage(r *request) error {
 		case m.State == queue.Dead:
 			_, err = u.Broker.Replay(r.ctx, r.queue, m.ID)
 		case draft.RunAt != m.AvailableAt:
-			_, err = u.Broker.Retime(r.ctx, r.queue, m.ID, 0, draft.RunAt)
+			_, err = u.Broker.Retime(r.ctx, r.queue, m.ID, queue.Retiming{RunAt: draft.RunAt})
 		}
 		return err
 	}) {

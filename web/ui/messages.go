@@ -162,7 +162,7 @@ func (u *UI) replayChosen(r *request) error {
 
 func (u *UI) runChosen(r *request) error {
 	return r.changeChosen(r.back(), "Brought forward", func(id string) error {
-		_, err := u.Broker.Retime(r.ctx, r.queue, id, 0, 0)
+		_, err := u.Broker.Retime(r.ctx, r.queue, id, queue.Retiming{})
 		return err
 	})
 }

@@ -1,0 +1,179 @@
+package commit
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"sluice/queue/internal/wire"
+	"sluice/queue/scripts"
+)
+
+const (
+	// RetryEvery is how soon something is tried again after the store has failed it.
+	RetryEvery = 500 * time.Millisecond
+
+	// The payloads that leases may bring back. A larger message comes in a later round that makes room for it.
+	maxCallLeasedBytes  = 4 << 20
+	maxRoundLeasedBytes = 16 << 20
+)
+
+// A call is what one round sends to one queue.
+type call struct {
+	queue *queueState
+	round *round // while it is being gathered
+	share int    // the most requests that it takes
+	ended bool   // nothing may follow its last request
+
+	requests    []*Request
+	consumers   []*attachment
+	mayLease    bool
+	sequence    int64
+	unheard     int64
+	neededBytes int
+
+	asking []*attachment // the consumers that want leases, in the order of their demands
+	nonce  string
+	sentAt time.Time
+	done   chan struct{} // closed once its reply has been handed out
+}
+
+// callFields is the `call` of scripts/main.lua.
+type callFields struct {
+	Operations wire.Packed
+	Demands    []Demand `wire:"optional"`
+
+	Now   int64 `wire:"optional"`
+	Nonce string
+
+	MaxMessageBytes, MaxLeasedBytes int
+	RenewedLeaseMs                  int64
+
+	// A shared store remembers each sender's last call, and tells the other gateways of it.
+	Sequence               int64
+	Unheard                int64  `wire:"optional"`
+	Sender, Queue, Channel string `wire:"optional"`
+}
+
+// reply is the `reply` of scripts/main.lua.
+type reply struct {
+	Results    []Result
+	Grants     []grantFields
+	PayloadIDs []string // of the payloads that follow the reply
+
+	Now, Revision  int64
+	SweepAt, AskAt int64
+	HasTasks       bool
+	CutShort       bool // more could have been leased
+	NeededBytes    int
+
+	// Either of these means that the call did nothing.
+	Locked bool
+	Damage string
+}
+
+func (c *Committer) encode(call *call, callsInRound int) scripts.Call {
+	call.sentAt = time.Now()
+	// Payload ids begin with the nonce. Ids that sort by time keep the embedded store's writes together.
+	call.nonce = strconv.FormatInt(call.sentAt.UnixMilli(), 36) + rand.Text()[:14]
+
+	args := make([]string, 1, 1+len(call.requests))
+	operations := make([][]byte, len(call.requests))
+	count := 0
+	for i, r := range call.requests {
+		args = append(args, r.payloads...)
+		operations[i] = r.operations
+		count += r.Len()
+	}
+	fields := callFields{
+		Operations: wire.Array(count, operations...), Demands: call.demands(),
+		Nonce: call.nonce, Sequence: call.sequence,
+		MaxMessageBytes: c.MaxMessageBytes, RenewedLeaseMs: c.RenewedLease.Milliseconds(),
+		MaxLeasedBytes: max(call.neededBytes, min(maxCallLeasedBytes, maxRoundLeasedBytes/callsInRound)),
+	}
+	if c.Now != nil {
+		fields.Now = c.Now().UnixMilli()
+	}
+	if c.Sender != "" {
+		fields.Sender, fields.Queue, fields.Channel, fields.Unheard = c.Sender, call.queue.name, c.Channel, call.unheard
+	}
+	args[0] = msgp.UnsafeString(wire.Append(make([]byte, 0, len(fields.Operations)+512), &fields))
+	return scripts.Call{Script: scripts.Queue, Keys: call.queue.keys, Args: args}
+}
+
+// conclude hands out a call's reply. If it fails, it has handed out nothing.
+func (c *Committer) conclude(ctx context.Context, call *call, made *scripts.Call) error {
+	if made.Err != nil {
+		return made.Failure()
+	}
+	var r reply
+	if err := wire.Unpack(made.Reply[0], &r); err != nil {
+		return fmt.Errorf("%w: %w", scripts.ErrUnavailable, err)
+	}
+	if r.Locked || r.Damage != "" {
+		return c.hold(ctx, call, scripts.Queue.Locate(r.Damage))
+	}
+	grants, err := call.readGrants(&r, made)
+	if err != nil {
+		return fmt.Errorf("%w: %w", scripts.ErrUnavailable, err)
+	}
+
+	if c.update(call.queue, &r) {
+		c.Changed(call.queue.name)
+	}
+	if r.HasTasks {
+		c.HasTasks(call.queue.name)
+	}
+	if r.Revision == 0 {
+		c.refuseConsumers(call, ErrNoQueue)
+	} else {
+		c.handOver(call, grants, r.CutShort)
+	}
+	results := r.Results
+	for _, request := range call.requests {
+		request.now = r.Now
+		request.finish(results[:request.Len()], nil)
+		results = results[request.Len():]
+	}
+	return nil
+}
+
+// update takes in what a reply says of its queue, and reports whether its revision has changed.
+func (c *Committer) update(q *queueState, r *reply) (changed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changed = q.revision != r.Revision
+	q.revision, q.neededBytes, q.heldSince = r.Revision, r.NeededBytes, time.Time{}
+	if q.failing {
+		q.failing, q.unheard = false, 0
+		c.markDirty(q) // to ask for leases again
+	}
+	c.markDirtyInMs(q, r.SweepAt-r.Now)
+	if r.AskAt != 0 {
+		c.markDirtyInMs(q, r.AskAt-r.Now)
+	}
+	return changed
+}
+
+// fail gives an error to everyone who waits for a call.
+func (c *Committer) fail(call *call, err error) {
+	c.planRetry(call)
+	c.refuseConsumers(call, err)
+	for _, request := range call.requests {
+		request.finish(nil, err)
+	}
+}
+
+func (c *Committer) planRetry(call *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call.queue.failing = true
+	if len(call.asking) > 0 {
+		call.queue.unheard = call.sequence
+	}
+	c.markDirtyIn(call.queue, RetryEvery)
+}

@@ -1,0 +1,138 @@
+package commit
+
+import "slices"
+
+// A round takes the queues that have urgent requests, and then publishes for as long as it has room.
+// So however many publishes wait, a settle or a renewal waits for one round of them at most.
+var (
+	maxCall           = load{operations: 1000, bytes: 4 << 20} // of each of the two kinds
+	maxRoundUrgent    = load{operations: 4000, bytes: 16 << 20}
+	maxRoundPublishes = load{operations: 2000, bytes: 16 << 20}
+)
+
+const (
+	maxRoundQueues = 128 // for each of the two kinds
+	// minShare is the fewest requests that are worth a call of their own when more wait.
+	minShare = 16
+)
+
+// A round is the calls that go to the store together.
+type round struct {
+	calls       []*call
+	neededBytes int // for large messages that earlier calls had no room to lease
+}
+
+// nextRound frees the queues of the round that has ended, and gathers the next.
+func (c *Committer) nextRound(ended []*call) []*call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, call := range ended {
+		call.queue.inFlight = nil
+		c.forgetIfUnused(call.queue)
+	}
+
+	r := &round{}
+	leftUrgent := c.takeUrgent(r)
+	leftPublishes := c.takePublishes(r)
+	if leftUrgent || leftPublishes {
+		c.signal()
+	}
+	for _, call := range r.calls {
+		call.round = nil
+		call.queue.lastRequests = len(call.requests)
+	}
+	return r.calls
+}
+
+// takeUrgent gives the dirty queues their calls. It reports whether the round ran out of room.
+func (c *Committer) takeUrgent(r *round) (full bool) {
+	var taken load
+	var again []*queueState
+	c.dirty = slices.DeleteFunc(c.dirty, func(q *queueState) bool {
+		full = len(r.calls) >= maxRoundQueues || r.neededBytes >= maxRoundLeasedBytes ||
+			!taken.takes(load{}, maxRoundUrgent)
+		if full || q.isBusy() {
+			return false
+		}
+		taken = taken.plus(c.newCall(r, q).take(&q.urgent))
+		q.dirty = len(q.urgent) > 0
+		if q.dirty {
+			again = append(again, q)
+		}
+		return true
+	})
+	c.dirty = append(c.dirty, again...)
+	return full
+}
+
+// takePublishes adds publishes to the round, for queues in turn. It reports whether it ran out of room.
+func (c *Committer) takePublishes(r *round) (full bool) {
+	var taken load
+	var again []*queueState
+	queues := 0
+	c.publishing = slices.DeleteFunc(c.publishing, func(q *queueState) bool {
+		full = queues >= maxRoundQueues || taken.operations >= maxRoundPublishes.operations ||
+			taken.bytes >= maxRoundPublishes.bytes
+		if full {
+			return false
+		}
+		if !q.isBusy() && r.neededBytes < maxRoundLeasedBytes {
+			c.newCall(r, q)
+		}
+		if q.inFlight == nil || q.inFlight.round != r {
+			return false
+		}
+		added := q.inFlight.take(&q.publishes)
+		if added.operations == 0 {
+			return false
+		}
+		queues++
+		taken = taken.plus(added)
+		q.waiting = q.waiting.minus(added)
+		c.waiting = c.waiting.minus(added)
+		q.publishing = len(q.publishes) > 0
+		if q.publishing {
+			again = append(again, q)
+		}
+		return true
+	})
+	c.publishing = append(c.publishing, again...)
+	return full
+}
+
+func (c *Committer) newCall(r *round, q *queueState) *call {
+	c.sequence++
+	q.inFlight = &call{
+		queue: q, round: r, share: q.share(), consumers: q.consumers, done: make(chan struct{}),
+		sequence: c.sequence, unheard: q.unheard, neededBytes: q.neededBytes,
+		// After a failure no leases are asked for until a call succeeds, so at most one call is unheard.
+		mayLease: !q.failing,
+	}
+	r.calls = append(r.calls, q.inFlight)
+	r.neededBytes += q.neededBytes
+	return q.inFlight
+}
+
+// share is how many of the waiting requests the next call takes. Left alone, callers fall into
+// step: one goes by itself and all the others follow, so that the gateway and the store wait for
+// each other. Calls of even size let each of the two work on one half.
+func (q *queueState) share() int {
+	return max(minShare, (len(q.urgent)+len(q.publishes)+q.lastRequests+1)/2)
+}
+
+// take moves requests from the front of a list into the call, and gives their load.
+func (call *call) take(waiting *[]*Request) load {
+	var taken load
+	count := 0
+	for _, r := range *waiting {
+		if call.ended || len(call.requests) >= call.share || !taken.takes(r.load, maxCall) {
+			break
+		}
+		call.requests = append(call.requests, r)
+		call.ended = r.EndsCall
+		taken = taken.plus(r.load)
+		count++
+	}
+	*waiting = slices.Delete(*waiting, 0, count)
+	return taken
+}

@@ -1,0 +1,211 @@
+// Package record declares what a queue stores. It is the one declaration for both languages:
+// `go generate` writes the same layouts to scripts/lib/records.lua.
+//
+// The order of a record's fields, the names of a table's, and the names of the keys are all part
+// of the stored format. Times are epoch milliseconds by the store's clock.
+package record
+
+//go:generate go run ./generate ../../scripts/lib/records.lua
+
+// Never is the time that does not come: the largest whole number that Lua holds exactly.
+const Never = 1<<53 - 1
+
+// A Queue is the record of a queue's counts and clocks.
+type Queue struct {
+	CreatedAt, ConfiguredAt int64
+
+	Ready                        int
+	Blocked                      int // of the ready, those that wait behind their key
+	Delayed, Unacked, Dead, Done int
+
+	Published, Delivered, Acked, Requeued, Deleted, Updated, Failed, Died int64
+
+	RateFreeAt int64
+	RateUsed   int // the leases in the rate limit's log
+
+	Serial     int64 // orders everything that happens in the queue
+	Revision   int64 // moves when a target changes
+	SweepAt    int64
+	GraceUntil int64 // no lease expires before this
+	WrittenAt  int64
+
+	DoneBytes                int64
+	Seen, Targets, Schedules int
+	RestoredFrom             string // the id of the last backup whose restore ended here
+}
+
+// Rules is the table of a queue's settings, as the scripts need them.
+type Rules struct {
+	Paused       bool
+	Restoring    bool `wire:"optional"`
+	MaxHeld      int
+	RateLimit    int
+	RatePerMs    int64
+	DelayMs      int64
+	VisibilityMs int64
+	MaxAttempts  int
+	QuietMs      int64
+	MaxWaitMs    int64
+	Keep         string
+	DedupeMs     int64
+	MaxDepth     int
+	MaxBytes     int
+	Maxsize      int
+	Notify       string
+	HistoryCount int
+	HistoryAgeMs int64
+	HistoryBytes int64
+}
+
+// A Message is the record of a message, without its payload.
+type Message struct {
+	ID, State string
+	// Rank and Serial are its position in its state's index. Rank is when it falls due, when its
+	// lease expires, or when it ended. It is 0 while the message is ready.
+	Rank, Serial int64
+
+	Key     string
+	Place   int64 // orders its key's line; 0 until it joins
+	Blocked bool  // it is in line, and not the head
+
+	PayloadID string
+	Size      int
+
+	CreatedAt, UpdatedAt, AvailableAt, FirstLeasedAt int64
+	Deliveries, Spent                                int
+
+	// Its last lease, which began at UpdatedAt.
+	Token, ConsumerID string
+	Renewed           bool
+
+	Log   string // items of [Attempt], oldest first
+	Notes Notes  `wire:"optional"`
+}
+
+// Notes is the table of what most messages lack.
+type Notes struct {
+	Form        string `wire:"optional"` // of its payload, unless that is JSON
+	WebhookID   string `wire:"optional"` // the one that it had before a restore
+	Event       bool   `wire:"optional"` // it tells of an event in another queue
+	Retry       string `wire:"optional"` // its own retry policy, as JSON
+	MaxAttempts *int   // of that policy
+
+	Since          int64 `wire:"optional"` // when it began to wait under debounce
+	Hurried        bool  `wire:"optional"` // it is not to wait for debounce any longer
+	Sealed         bool  `wire:"optional"` // debounce no longer applies to it
+	MergedAtSerial int64 `wire:"optional"` // the queue's serial when others were merged into it
+
+	Later   *int64 // how long its target has to settle it
+	RetryIn *int64 // the retry wait that follows if its lease expires
+	Adopter string `wire:"optional"` // the subscription that took its lease over
+
+	Losses   int   `wire:"optional"` // how often its holder has vanished
+	Bounces  int   `wire:"optional"`
+	MissedAt int64 `wire:"optional"` // when its push last failed to reach a target
+}
+
+// LogLength is how many attempts a message's log keeps.
+const LogLength = 20
+
+// UnreadablePayload is the reason that a message is dead if its payload cannot be read.
+const UnreadablePayload = "Its payload is missing from the store, or fails its checksum."
+
+// An Attempt is an item of a message's log.
+type Attempt struct {
+	At                  int64
+	ConsumerID, Verdict string
+	Status              int
+	DurationMs          int64
+	Response            string
+}
+
+// A Member is an item of the payload into which debounce has merged messages.
+type Member struct{ MessageID, Form, Bytes string }
+
+// A Line is the table of one key's due messages.
+type Line struct {
+	Head     string
+	Size     int
+	Latest   string `wire:"optional"` // under debounce, the newest message
+	LatestAt int64  `wire:"optional"` // and when the key was last heard from
+}
+
+// Kept is an item of a history page's contents.
+type Kept struct {
+	Position  int // in the page, from 1
+	PayloadID string
+	Bytes     int64
+}
+
+// A Consumer is the record of anything that holds leases.
+type Consumer struct {
+	ID          string
+	Held        int
+	Cap         *int  // nil unless it is listed; 0 is no cap
+	ListedUntil int64 `wire:"optional"`
+}
+
+// A Target is the record of a consumer that is pushed to. scripts/target/health.lua explains its health.
+type Target struct {
+	Consumer
+	Revision int64
+
+	Paused, Gone, Down, Unsettled bool
+	HoldUntil                     int64
+	Suspect                       string `wire:"optional"`
+	LastError                     string
+	LastErrorAt                   int64
+	Advice                        string
+
+	RateFreeAt          int64
+	RateUsed, RateLimit int
+	RatePerMs           int64
+
+	Unreached   int
+	UnreachedAt int64
+	Lapses      int
+	BackoffMs   int64
+	Probe       string `wire:"optional"`
+	SucceededAt int64
+}
+
+// A Schedule is the table of a schedule.
+type Schedule struct {
+	Name, Spec       string
+	Revision, NextAt int64
+	LastID           string `wire:"optional"`
+	LastAt           int64  `wire:"optional"`
+}
+
+// An Event is the table of something that waits in the outbox.
+type Event struct{ Type, MessageID, Key, Target, Reason string }
+
+// A Sample is an item of a trend: the queue's totals at the start of a period.
+type Sample struct{ At, Published, Acked, Failed, Backlog int64 }
+
+// A Span is a trend that every queue records, in a field of its own hash.
+type Span struct {
+	Field    string
+	PeriodMs int64
+	Periods  int
+}
+
+// The spans.
+var (
+	Recent = Span{Field: "recent", PeriodMs: 10_000, Periods: 90}
+	Day    = Span{Field: "day", PeriodMs: 900_000, Periods: 96}
+	Spans  = []Span{Recent, Day}
+)
+
+// A Lock is the item that keeps calls off a queue while it is checked or repaired.
+type Lock struct {
+	Owner     string
+	ExpiresAt int64
+}
+
+// A WakeUp is the item that a call publishes to the other gateways.
+type WakeUp struct {
+	Sender, Queue       string
+	Revision, SweepInMs int64
+	HasWork             bool
+}

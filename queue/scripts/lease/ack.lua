@@ -1,0 +1,22 @@
+-- ack {id, token, verdict, status, response, advice}: unacked -> done. A lease that expired
+-- or was lost can still be acked, until its message is leased again.
+-- Outcomes: ok, no_message, not_leased, lease_lost.
+function operations.ack(o)
+  local m = messages:get(o.id)
+  local refusal = leases.refusal(m, o.token)
+  if not refusal then
+    local c = consumers.holderOf(m)
+    if c.revision then
+      health.noteAnswer(c, m, o, true)
+      health.noteSuccess(c, m)
+    end
+    leases.settle(m, o)
+  elseif refusal.outcome == "not_leased" and o.token == m.token then
+    m.updatedAt, m.token = now, ""
+    attempts.log(m, o.verdict, o.status, o.response)
+  else
+    return refusal
+  end
+  state.finish(m, "done")
+  return { outcome = "ok", state = "done", deliveries = m.deliveries }
+end

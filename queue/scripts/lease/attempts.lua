@@ -1,0 +1,71 @@
+-- A message's attempts: the log of them, and what becomes of it when one fails.
+
+-- log records how the lease that began at m.updatedAt has gone.
+function attempts.log(m, verdict, status, response)
+  local attempt = {
+    at = m.updatedAt, consumerId = m.consumerId, verdict = verdict,
+    status = status or 0, durationMs = max(0, now - m.updatedAt), response = response or "",
+  }
+  m.log = encoding.append(records.attempt, m.log, attempt, records.LOG_LENGTH)
+end
+
+-- logWithoutLease records something that happened to a waiting message.
+function attempts.logWithoutLease(m, verdict, response)
+  m.consumerId, m.updatedAt = "", now
+  attempts.log(m, verdict, 0, response)
+end
+
+function attempts.lastVerdict(m)
+  local log = encoding.unpackItems(records.attempt, m.log)
+  return #log > 0 and log[#log].verdict or nil
+end
+
+-- reasonOf words a settlement's answer for an event, or for a target's last error.
+function attempts.reasonOf(o)
+  if not o.status then
+    return o.response or ""
+  end
+  return "HTTP " .. o.status .. (o.response and " " .. o.response or "")
+end
+
+-- requeue returns a message whose lease has ended: after a wait, or else at once with its old due time.
+function attempts.requeue(m, waitMs)
+  queue.requeued = queue.requeued + 1
+  if waitMs then
+    state.enqueue(m, now + waitMs)
+  else
+    state.resume(m)
+  end
+end
+
+-- requeueUndelivered is requeue for a lease that never reached a consumer.
+function attempts.requeueUndelivered(m)
+  m.deliveries = m.deliveries - 1
+  attempts.requeue(m)
+end
+
+-- spend is requeue for a failure. A message with no attempt left is dead.
+function attempts.spend(m, waitMs, reason)
+  m.spent = m.spent + 1
+  queue.failed = queue.failed + 1
+  local limit = notes(m).maxAttempts or rules.maxAttempts
+  if limit > 0 and m.spent >= limit then
+    state.finish(m, "dead", reason)
+  else
+    attempts.requeue(m, waitMs)
+  end
+end
+
+function attempts.giveUpUnreadable(m)
+  attempts.logWithoutLease(m, "unreadable", records.UNREADABLE_PAYLOAD)
+  m.token = ""
+  state.finish(m, "dead", records.UNREADABLE_PAYLOAD)
+end
+
+-- reset gives a message fresh attempts, which no earlier holder can settle.
+function attempts.reset(m)
+  m.deliveries, m.spent, m.firstLeasedAt, m.token = 0, 0, 0, ""
+  setNote(m, "losses", nil)
+  setNote(m, "bounces", nil)
+  setNote(m, "missedAt", nil)
+end

@@ -1,0 +1,185 @@
+-- grant: ready -> unacked. It is the last step of a call, so it finds the messages and the free
+-- slots that the operations have brought. Consumers get one message each in turn, in the order given.
+--
+-- A demand is {consumerId, count, cap, renewed, leaseMs, listMs, revision}. A lease that is not
+-- `renewed` lasts leaseMs, or else the queue's visibility timeout. listMs lists the consumer for
+-- that long. A target names the revision that its gateway knows.
+local MAX_LEASES = 1000 -- in one call
+
+local function queueRoom()
+  if rules.paused then
+    return 0
+  end
+  return min(state.leasable(), rules.maxHeld - queue.unacked, MAX_LEASES)
+end
+
+-- A taker is a demand that is being served. Several may share one consumer, and its cap.
+local function roomOf(taker)
+  local c, wanted = taker.consumer, taker.count - #taker.granted
+  local cap = c.cap or taker.demand.cap or 0
+  if cap > 0 and cap - c.held < wanted then
+    return cap - c.held
+  end
+  return wanted
+end
+
+local function loadConsumers(demands, count)
+  local ids = {}
+  for i = 1, min(#demands, count) do
+    ids[i] = demands[i].consumerId
+  end
+  consumers.load(ids)
+end
+
+-- takersOf gives the demands that have room. Once there are as many as messages, the rest would get none.
+local function takersOf(demands, messageCount)
+  loadConsumers(demands, messageCount)
+  local takers, byId = {}, {}
+  for position, demand in ipairs(demands) do
+    local id, mayTake = demand.consumerId, #takers < messageCount
+    local c = (mayTake or demand.listMs) and (byId[id] or consumers.named(id))
+    if c and c.revision ~= demand.revision then
+      table.insert(reply.grants, { demand = position, refused = true })
+    elseif c then
+      byId[id] = c
+      if demand.listMs then
+        consumers.list(c, demand.cap or 0, now + demand.listMs)
+      end
+      local count = c.revision and min(demand.count, health.room(c)) or demand.count
+      local taker = { position = position, demand = demand, consumer = c, count = count, granted = {} }
+      if mayTake and roomOf(taker) > 0 then
+        takers[#takers + 1] = taker
+      end
+    end
+  end
+  return takers
+end
+
+-- withinByteLimit cuts the messages short where their payloads would be more than the gateway
+-- has room for, and reads those payloads.
+local function withinByteLimit(ready)
+  local payloadIds, bytes = {}, 0
+  for i = 1, #ready do
+    local m = ready[i]
+    if not payloads.cameWithCall(m) then
+      bytes = bytes + m.size
+      if bytes > call.maxLeasedBytes then
+        reply.cutShort, reply.neededBytes = true, m.size
+        ready = { unpack(ready, 1, i - 1) }
+        break
+      end
+      payloadIds[#payloadIds + 1] = m.payloadId
+    end
+  end
+  payloads.load(payloadIds)
+  return ready
+end
+
+local function leaseTo(taker, m)
+  local c, demand = taker.consumer, taker.demand
+  m.deliveries = m.deliveries + 1
+  if m.firstLeasedAt == 0 then
+    m.firstLeasedAt = now
+  end
+  local lengthMs = not demand.renewed and (demand.leaseMs or rules.visibilityMs)
+  leases.begin(m, c, call.nonce, lengthMs) -- a call leases a message once, so its nonce serves as a token
+  if c.down then
+    c.probe = m.id
+  end
+  taker.granted[#taker.granted + 1] = messages:final(m.id)
+  if not payloads.cameWithCall(m) then
+    table.insert(reply.payloadIds, m.payloadId)
+  end
+end
+
+-- leaseInTurn gives the messages to the takers, and says how many it leased.
+local function leaseInTurn(ready, takers)
+  local open, turn = { unpack(takers) }, 1
+  local leased, merged, mergedBytes = 0, 0, 0
+  for i = 1, #ready do
+    while open[turn] and roomOf(open[turn]) <= 0 do
+      table.remove(open, turn)
+      turn = open[turn] and turn or 1
+    end
+    if #open == 0 then
+      break
+    end
+    if merged >= MAX_LEASES or mergedBytes >= call.maxLeasedBytes then
+      reply.cutShort = true
+      break
+    end
+
+    local m = ready[i]
+    if payloads.of(m) then
+      if m.notes and m.notes.since then
+        merged = merged + debounce.seal(m)
+        mergedBytes = mergedBytes + m.size
+      end
+      leaseTo(open[turn], m)
+      leased = leased + 1
+      turn = turn % #open + 1
+    else
+      attempts.giveUpUnreadable(m)
+      reply.cutShort = true
+    end
+  end
+  return leased
+end
+
+local function recordGrants(takers, leased)
+  queue.delivered = queue.delivered + leased
+  if rules.rateLimit > 0 then
+    rate.use(rate.ofQueue(), leased)
+  end
+  for _, taker in ipairs(takers) do
+    local c = taker.consumer
+    if #taker.granted > 0 then
+      if c.revision and c.rateLimit > 0 then
+        rate.use(rate.ofTarget(c), #taker.granted)
+      end
+      consumers.save(c)
+      table.insert(reply.grants, { demand = taker.position, messages = taker.granted })
+    end
+  end
+end
+
+function leases.grant(demands)
+  reply.grants, reply.payloadIds = {}, {}
+  local room = queueRoom()
+  local takers = takersOf(demands, room)
+  if #takers == 0 then
+    return
+  end
+
+  local wanted = 0
+  for _, taker in ipairs(takers) do
+    wanted = wanted + roomOf(taker)
+  end
+  local allowed = min(room, wanted, rules.rateLimit > 0 and rate.room(rate.ofQueue()) or NEVER)
+  if allowed <= 0 then
+    return
+  end
+
+  local leased = leaseInTurn(withinByteLimit(state.first("ready", allowed)), takers)
+  recordGrants(takers, leased)
+  -- Demands that share a consumer may have filled its cap, and left messages for those that were passed over.
+  local passedOver = #takers >= room and leased < allowed
+  if reply.cutShort or passedOver or leased == MAX_LEASES then
+    clock.askAgainAt(now)
+  end
+end
+
+-- recall takes back the leases of a reply that its gateway never got. Nobody holds them,
+-- and they would fill their consumers' caps until they expired.
+function leases.recall(lostReply)
+  for _, grant in ipairs(lostReply.grants or EMPTY) do
+    for _, packed in ipairs(grant.messages or EMPTY) do
+      local leased = encoding.decode(records.message, packed)
+      local m = messages:get(leased.id)
+      if not leases.refusal(m, leased.token) then
+        leases.settle(m, { verdict = "release", response = "The gateway never heard of this lease." })
+        attempts.requeueUndelivered(m)
+      end
+    end
+  end
+end

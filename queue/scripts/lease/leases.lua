@@ -1,0 +1,91 @@
+-- How a lease begins and ends. While it lasts, its message is unacked, ranked by its deadline,
+-- and takes one of its consumer's slots.
+local MAX_LOSSES = 50 -- so that a message which kills its consumer still ends dead
+
+function leases.setDeadline(m, deadline)
+  state.move(m, "unacked", deadline)
+  clock.watch(deadline)
+end
+
+-- begin puts a message under a lease of consumer c, which the caller saves. Without a
+-- length the lease is a renewed one: it lasts for as long as its gateway renews it.
+function leases.begin(m, c, token, lengthMs)
+  m.token, m.consumerId, m.renewed, m.updatedAt = token, c.id, not lengthMs, now
+  c.held = c.held + 1
+  leases.setDeadline(m, now + (lengthMs or call.renewedLeaseMs))
+end
+
+function leases.freeSlot(m)
+  local c = consumers.holderOf(m)
+  c.held = c.held - 1
+  if c.probe == m.id then
+    c.probe = false
+  end
+  consumers.save(c)
+end
+
+-- close ends a lease and logs the attempt. The token stays valid for a late ack.
+function leases.close(m, verdict, status, response)
+  attempts.log(m, verdict, status, response)
+  leases.freeSlot(m)
+  state.leave(m)
+  m.renewed = false
+  if m.notes then
+    m.notes.later, m.notes.retryIn, m.notes.adopter = nil, nil, nil
+  end
+  call.mayHaveWork = true
+end
+
+-- settle ends a lease on its holder's word, which is final.
+function leases.settle(m, o)
+  leases.close(m, o.verdict, o.status, o.response)
+  m.token = ""
+end
+
+-- lose ends a lease whose socket or gateway went away.
+function leases.lose(m)
+  leases.close(m, "lost")
+  setNote(m, "losses", (notes(m).losses or 0) + 1)
+  if m.notes.losses >= MAX_LOSSES then
+    state.finish(m, "dead", "its consumer was lost too often")
+  else
+    attempts.requeue(m)
+  end
+end
+
+-- expire ends a lease whose deadline has passed.
+function leases.expire(m)
+  if m.renewed then
+    leases.lose(m)
+    return
+  end
+  local c, retryInMs = consumers.holderOf(m), notes(m).retryIn
+  if notes(m).later and c.revision then
+    health.noteLapse(c)
+  end
+  leases.close(m, "expired")
+  attempts.spend(m, retryInMs, "its lease expired")
+end
+
+-- refusal gives the receipt for a caller who does not hold the message, or else nil.
+-- Without a token, the caller stands for whoever holds it.
+function leases.refusal(m, token)
+  if not m then
+    return { outcome = "no_message" }
+  elseif m.state ~= "unacked" then
+    return state.receipt("not_leased", m)
+  elseif token and token ~= m.token then
+    return state.receipt("lease_lost", m)
+  end
+  return nil
+end
+
+-- forHolder makes an operation that runs only for the holder of a live lease. Such operations take
+-- {id, token, ms, retryInMs, verdict, status, response, advice}.
+-- Outcomes: ok, no_message, not_leased, lease_lost, or what the transition gives.
+function leases.forHolder(transition)
+  return function(o)
+    local m = messages:get(o.id)
+    return leases.refusal(m, o.token) or transition(m, o, consumers.holderOf(m)) or state.receipt("ok", m)
+  end
+end

@@ -1,0 +1,33 @@
+-- The ways in which a message goes back without spending an attempt. See leases.forHolder for their fields.
+
+-- requeue {payloadAt}: unacked -> back after `ms`, perhaps with new data. Another outcome: too_large.
+operations.requeue = leases.forHolder(function(m, o, c)
+  if o.payloadAt and rules.maxBytes > 0 and #ARGV[o.payloadAt] > rules.maxBytes then
+    return state.receipt("too_large", m)
+  end
+  if c.revision then
+    health.noteAnswer(c, m, o, true)
+  end
+  leases.settle(m, o)
+  if o.payloadAt then
+    payloads.setFromCall(m, o.payloadAt)
+  end
+  attempts.requeue(m, o.ms or 0)
+end)
+
+-- release: unacked -> ready. The holder hands the message back.
+operations.release = leases.forHolder(function(m, o)
+  leases.close(m, o.verdict, nil, o.response)
+  attempts.requeue(m)
+end)
+
+-- lose {subscription}: unacked -> ready, because the holder's socket dropped. A lease that was
+-- extended has a deadline of its own, and one that another subscription has adopted is that
+-- one's. Both outlive the socket, with the outcome `leased`.
+operations.lose = leases.forHolder(function(m, o)
+  local adopter = notes(m).adopter
+  if not m.renewed or (adopter and adopter ~= o.subscription) then
+    return state.receipt("leased", m)
+  end
+  leases.lose(m)
+end)

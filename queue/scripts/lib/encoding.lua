@@ -1,0 +1,54 @@
+-- Turns records into MessagePack and back, by the layouts in records.lua.
+local SHORT_ARRAY, LONG_ARRAY = 0x90, 0xdc
+
+function encoding.encode(layout, record)
+  return pack({ layout.toValues(record) })
+end
+
+-- cmsgpack builds an array one value at a time, so the array's header is skipped instead.
+function encoding.decode(layout, packed)
+  local header = string.byte(packed, 1)
+  if header == LONG_ARRAY then
+    return layout.fromValues(unpackValues(string.sub(packed, 4)))
+  end
+  if header <= SHORT_ARRAY or header >= SHORT_ARRAY + 16 then
+    error("this is not a record")
+  end
+  return layout.fromValues(unpackValues(string.sub(packed, 2)))
+end
+
+-- A sequence is the values of several records, one after another.
+function encoding.packItem(layout, record)
+  return pack(layout.toValues(record))
+end
+
+function encoding.itemsOf(layout, values)
+  local items = {}
+  for first = 1, #values, layout.length do
+    items[#items + 1] = layout.fromValues(unpack(values, first, first + layout.length - 1))
+  end
+  return items
+end
+
+function encoding.unpackItems(layout, sequence)
+  return encoding.itemsOf(layout, { unpackValues(sequence) })
+end
+
+-- append adds a record to a packed sequence, and keeps only the last `limit`.
+function encoding.append(layout, sequence, record, limit)
+  local item = pack(layout.toValues(record))
+  if sequence == "" then
+    return item
+  end
+  local values = { unpackValues(sequence) }
+  local surplus = #values - (limit - 1) * layout.length
+  if surplus > 0 then
+    return pack(unpack(values, surplus + 1)) .. item
+  end
+  return sequence .. item
+end
+
+-- The embedded store gives this in place of a value that fails its checksum: see scripts.Damaged.
+function encoding.isDamaged(value)
+  return value == "\193"
+end

@@ -1,0 +1,238 @@
+-- Code generated from queue/internal/record, which explains each field. DO NOT EDIT.
+
+records.LOG_LENGTH = 20
+records.UNREADABLE_PAYLOAD = "Its payload is missing from the store, or fails its checksum."
+
+records.keyPositions = {
+  ["meta"] = 1,
+  ["senders"] = 2,
+  ["messages"] = 3,
+  ["payloads"] = 4,
+  ["ready"] = 5,
+  ["delayed"] = 6,
+  ["unacked"] = 7,
+  ["dead"] = 8,
+  ["done"] = 9,
+  ["consumers"] = 10,
+  ["pages"] = 11,
+  ["page-contents"] = 12,
+  ["lines"] = 13,
+  ["behind"] = 14,
+  ["seen"] = 15,
+  ["seen-order"] = 16,
+  ["rate"] = 17,
+  ["roster"] = 18,
+  ["events"] = 19,
+  ["targets"] = 20,
+  ["schedules"] = 21,
+  ["timetable"] = 22,
+}
+
+records.spans = {
+  { field = "recent", periodMs = 10000, periods = 90 },
+  { field = "day", periodMs = 900000, periods = 96 },
+}
+
+records.queue = {
+  length = 28,
+  fromValues = function(
+    createdAt, configuredAt, ready, blocked,
+    delayed, unacked, dead, done,
+    published, delivered, acked, requeued,
+    deleted, updated, failed, died,
+    rateFreeAt, rateUsed, serial, revision,
+    sweepAt, graceUntil, writtenAt, doneBytes,
+    seen, targets, schedules, restoredFrom
+  )
+    return {
+      createdAt = createdAt, configuredAt = configuredAt, ready = ready, blocked = blocked,
+      delayed = delayed, unacked = unacked, dead = dead, done = done,
+      published = published, delivered = delivered, acked = acked, requeued = requeued,
+      deleted = deleted, updated = updated, failed = failed, died = died,
+      rateFreeAt = rateFreeAt, rateUsed = rateUsed, serial = serial, revision = revision,
+      sweepAt = sweepAt, graceUntil = graceUntil, writtenAt = writtenAt, doneBytes = doneBytes,
+      seen = seen, targets = targets, schedules = schedules, restoredFrom = restoredFrom
+    }
+  end,
+  toValues = function(r)
+    return
+      r.createdAt, r.configuredAt, r.ready, r.blocked,
+      r.delayed, r.unacked, r.dead, r.done,
+      r.published, r.delivered, r.acked, r.requeued,
+      r.deleted, r.updated, r.failed, r.died,
+      r.rateFreeAt, r.rateUsed, r.serial, r.revision,
+      r.sweepAt, r.graceUntil, r.writtenAt, r.doneBytes,
+      r.seen, r.targets, r.schedules, r.restoredFrom
+  end,
+}
+
+records.message = {
+  length = 20,
+  fromValues = function(
+    id, state, rank, serial,
+    key, place, blocked, payloadId,
+    size, createdAt, updatedAt, availableAt,
+    firstLeasedAt, deliveries, spent, token,
+    consumerId, renewed, log, notes
+  )
+    return {
+      id = id, state = state, rank = rank, serial = serial,
+      key = key, place = place, blocked = blocked, payloadId = payloadId,
+      size = size, createdAt = createdAt, updatedAt = updatedAt, availableAt = availableAt,
+      firstLeasedAt = firstLeasedAt, deliveries = deliveries, spent = spent, token = token,
+      consumerId = consumerId, renewed = renewed, log = log, notes = notes
+    }
+  end,
+  toValues = function(r)
+    return
+      r.id, r.state, r.rank, r.serial,
+      r.key, r.place, r.blocked, r.payloadId,
+      r.size, r.createdAt, r.updatedAt, r.availableAt,
+      r.firstLeasedAt, r.deliveries, r.spent, r.token,
+      r.consumerId, r.renewed, r.log, r.notes
+  end,
+}
+
+records.attempt = {
+  length = 6,
+  fromValues = function(
+    at, consumerId, verdict, status,
+    durationMs, response
+  )
+    return {
+      at = at, consumerId = consumerId, verdict = verdict, status = status,
+      durationMs = durationMs, response = response
+    }
+  end,
+  toValues = function(r)
+    return
+      r.at, r.consumerId, r.verdict, r.status,
+      r.durationMs, r.response
+  end,
+}
+
+records.member = {
+  length = 3,
+  fromValues = function(
+    messageId, form, bytes
+  )
+    return {
+      messageId = messageId, form = form, bytes = bytes
+    }
+  end,
+  toValues = function(r)
+    return
+      r.messageId, r.form, r.bytes
+  end,
+}
+
+records.kept = {
+  length = 3,
+  fromValues = function(
+    position, payloadId, bytes
+  )
+    return {
+      position = position, payloadId = payloadId, bytes = bytes
+    }
+  end,
+  toValues = function(r)
+    return
+      r.position, r.payloadId, r.bytes
+  end,
+}
+
+records.consumer = {
+  length = 4,
+  fromValues = function(
+    id, held, cap, listedUntil
+  )
+    return {
+      id = id, held = held, cap = cap, listedUntil = listedUntil
+    }
+  end,
+  toValues = function(r)
+    return
+      r.id, r.held, r.cap, r.listedUntil
+  end,
+}
+
+records.target = {
+  length = 24,
+  fromValues = function(
+    id, held, cap, listedUntil,
+    revision, paused, gone, down,
+    unsettled, holdUntil, suspect, lastError,
+    lastErrorAt, advice, rateFreeAt, rateUsed,
+    rateLimit, ratePerMs, unreached, unreachedAt,
+    lapses, backoffMs, probe, succeededAt
+  )
+    return {
+      id = id, held = held, cap = cap, listedUntil = listedUntil,
+      revision = revision, paused = paused, gone = gone, down = down,
+      unsettled = unsettled, holdUntil = holdUntil, suspect = suspect, lastError = lastError,
+      lastErrorAt = lastErrorAt, advice = advice, rateFreeAt = rateFreeAt, rateUsed = rateUsed,
+      rateLimit = rateLimit, ratePerMs = ratePerMs, unreached = unreached, unreachedAt = unreachedAt,
+      lapses = lapses, backoffMs = backoffMs, probe = probe, succeededAt = succeededAt
+    }
+  end,
+  toValues = function(r)
+    return
+      r.id, r.held, r.cap, r.listedUntil,
+      r.revision, r.paused, r.gone, r.down,
+      r.unsettled, r.holdUntil, r.suspect, r.lastError,
+      r.lastErrorAt, r.advice, r.rateFreeAt, r.rateUsed,
+      r.rateLimit, r.ratePerMs, r.unreached, r.unreachedAt,
+      r.lapses, r.backoffMs, r.probe, r.succeededAt
+  end,
+}
+
+records.sample = {
+  length = 5,
+  fromValues = function(
+    at, published, acked, failed,
+    backlog
+  )
+    return {
+      at = at, published = published, acked = acked, failed = failed,
+      backlog = backlog
+    }
+  end,
+  toValues = function(r)
+    return
+      r.at, r.published, r.acked, r.failed,
+      r.backlog
+  end,
+}
+
+records.lock = {
+  length = 2,
+  fromValues = function(
+    owner, expiresAt
+  )
+    return {
+      owner = owner, expiresAt = expiresAt
+    }
+  end,
+  toValues = function(r)
+    return
+      r.owner, r.expiresAt
+  end,
+}
+
+records.wakeUp = {
+  length = 5,
+  fromValues = function(
+    sender, queue, revision, sweepInMs,
+    hasWork
+  )
+    return {
+      sender = sender, queue = queue, revision = revision, sweepInMs = sweepInMs,
+      hasWork = hasWork
+    }
+  end,
+  toValues = function(r)
+    return
+      r.sender, r.queue, r.revision, r.sweepInMs,
+      r.hasWork
+  end,
+}

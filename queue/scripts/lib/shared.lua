@@ -1,0 +1,58 @@
+-- The names that all files share. Every other file keeps its locals to itself.
+-- luacheck: ignore 211 221 231 241 (other files set and use them)
+
+local pack, unpackValues = cmsgpack.pack, cmsgpack.unpack
+local min, max = math.min, math.max
+
+local NEVER = 9007199254740991 -- the largest whole number that Lua holds exactly
+local STEP = 500 -- the most that one sweep does of each kind of work
+local EMPTY = {} -- read, never written
+
+-- Each of these modules gets its functions from the file of its name.
+local records, encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}, {}
+local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
+local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}
+local health, schedules, rows = {}, {}, {}
+
+-- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
+local operations = {}
+
+-- The queue's own hash, and its messages by id.
+local meta, messages
+
+-- The rest belongs to the call that is running.
+local KEYS, ARGV
+local call -- what the gateway sent
+local reply -- what it will get back
+local now -- in epoch milliseconds
+local queue -- the queue's counts and clocks; nil if there is no such queue
+local rules -- its settings
+
+-- What an error would mean at this moment: "store", "data", or the position of an operation.
+local blame
+
+-- damaged ends the call, because what is stored does not agree with itself.
+local function damaged(what)
+  blame = "data"
+  error(what, 2)
+end
+
+-- notes gives the fields that most messages lack.
+local function notes(m)
+  return m.notes or EMPTY
+end
+
+local function setNote(m, name, value)
+  if m.notes then
+    m.notes[name] = value
+  elseif value ~= nil then
+    m.notes = { [name] = value }
+  end
+end
+
+-- nextSerial gives a number that orders everything that happens in the queue.
+local function nextSerial()
+  local serial = queue.serial + 1
+  queue.serial = serial
+  return serial
+end

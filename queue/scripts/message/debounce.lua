@@ -1,0 +1,115 @@
+-- Under debounce the head of a line waits among the delayed until its key goes quiet.
+-- A message that can still be merged has the note `since`, which is when its wait began.
+-- A line's `latest` is its newest message, and `latestAt` when the key was last heard from.
+local MAX_MEMBERS = 1000
+local MERGED_FORM = "batch"
+
+function debounce.applies(m)
+  return rules.quietMs > 0 and m.deliveries == 0 and not notes(m).sealed
+end
+
+-- flushAt is when a head has waited long enough.
+function debounce.flushAt(m)
+  if m.notes.hurried or rules.quietMs == 0 then
+    return 0
+  end
+  local l = line.edit(m.key)
+  l.latestAt = min(l.latestAt or now, now) -- the clock may have stepped back
+  return min(l.latestAt + rules.quietMs, clock.deadline(m.notes.since, rules.maxWaitMs))
+end
+
+-- beginWait runs before a message joins its line. With keep "last", the message takes
+-- over the wait of the one that it displaces.
+function debounce.beginWait(m)
+  setNote(m, "since", now)
+  local l = rules.keep == "last" and line.get(m.key)
+  local old = l and l.latest and messages:get(l.latest)
+  if not old or old == m or old.key ~= m.key or not notes(old).since then
+    return
+  end
+  setNote(m, "since", old.notes.since)
+  attempts.logWithoutLease(old, "superseded", "")
+  state.finish(old, "superseded")
+end
+
+function debounce.restartQuietTime(key)
+  local l = line.edit(key)
+  l.latestAt = now
+  local head = messages:get(l.head)
+  if head and head.state == "delayed" and notes(head).since then
+    state.enqueue(head, head.availableAt)
+  end
+end
+
+-- members gives the messages that were merged into this one, or nil if it is not merged.
+function debounce.members(m)
+  local bytes = notes(m).form == MERGED_FORM and payloads.of(m)
+  return bytes and encoding.unpackItems(records.member, bytes) or nil
+end
+
+function debounce.setMembers(m, members)
+  local packed = {}
+  for i, member in ipairs(members) do
+    packed[i] = encoding.packItem(records.member, member)
+  end
+  payloads.set(m, table.concat(packed), MERGED_FORM)
+  setNote(m, "sealed", true)
+end
+
+-- countThatFit says how many of the first items make a JSON array within the size limit.
+-- An item is a message or a member. The first always fits.
+function debounce.countThatFit(items)
+  local limit = rules.maxBytes > 0 and min(rules.maxBytes, call.maxMessageBytes) or call.maxMessageBytes
+  local total = 1
+  for i, item in ipairs(items) do
+    total = total + (item.size or #item.bytes) + 1
+    if total > limit and i > 1 then
+      return i - 1
+    end
+  end
+  return #items
+end
+
+-- mergeable gives the head, and the messages behind it that can go with it.
+local function mergeable(head)
+  local waiting = { head }
+  for _, m in ipairs(line.followers(head.key, MAX_MEMBERS - 1)) do
+    if m.state ~= "ready" or not notes(m).since then
+      break
+    end
+    waiting[#waiting + 1] = m
+  end
+  return { unpack(waiting, 1, debounce.countThatFit(waiting)) }
+end
+
+-- seal ends a head's wait, at its first lease. With keep "all" it merges those behind it
+-- into its payload. It says how many messages the head now stands for.
+function debounce.seal(head)
+  setNote(head, "since", nil)
+  setNote(head, "sealed", true)
+  if rules.keep ~= "all" then
+    return 1
+  end
+
+  local waiting, payloadIds = mergeable(head), {}
+  for i, m in ipairs(waiting) do
+    payloadIds[i] = m.payloadId
+  end
+  payloads.load(payloadIds)
+
+  local members = {}
+  for _, m in ipairs(waiting) do
+    local bytes = payloads.of(m)
+    if not bytes then
+      attempts.giveUpUnreadable(m)
+    else
+      members[#members + 1] = { messageId = m.id, form = notes(m).form or "", bytes = bytes }
+      if m ~= head then
+        state.finish(m, "merged")
+      end
+    end
+  end
+  debounce.setMembers(head, members)
+  setNote(head, "mergedAtSerial", nextSerial())
+  return #waiting
+end

@@ -1,0 +1,55 @@
+-- Payloads are stored apart from their messages, and never decoded. New data or a replay
+-- gets a new payload id, which is also the webhook-id that receivers see.
+local stored = store.hash("payloads") -- payload id -> bytes
+
+local function set(m, id, bytes, form)
+  if m.payloadId ~= "" then
+    stored:set(m.payloadId, false)
+  end
+  m.payloadId, m.size = id, #bytes
+  stored:set(id, bytes)
+  if form or m.notes then
+    setNote(m, "form", form)
+    setNote(m, "webhookId", nil)
+  end
+end
+
+-- setFromCall gives a message the payload at a position of ARGV. The id ends in that
+-- position, so the gateway knows its own payload, and need not be sent it back.
+function payloads.setFromCall(m, position, form)
+  set(m, call.nonce .. position, ARGV[position], form)
+end
+
+-- set gives a message a payload that the script has made or copied.
+function payloads.set(m, bytes, form)
+  call.madePayloads = call.madePayloads or {}
+  set(m, call.nonce .. "m" .. nextSerial(), bytes, form)
+  call.madePayloads[m.payloadId] = true
+end
+
+function payloads.cameWithCall(m)
+  return stored:isChanged(m.payloadId) and not (call.madePayloads and call.madePayloads[m.payloadId])
+end
+
+function payloads.remove(id)
+  if id ~= "" then
+    stored:set(id, false)
+  end
+end
+
+function payloads.load(ids)
+  stored:load(ids)
+end
+
+function payloads.byId(id)
+  return stored:get(id)
+end
+
+-- of gives a message's payload, or nil if that is missing or damaged.
+function payloads.of(m)
+  local bytes = m.payloadId ~= "" and stored:get(m.payloadId)
+  if not bytes or #bytes ~= m.size or encoding.isDamaged(bytes) then
+    return nil
+  end
+  return bytes
+end

@@ -1,0 +1,86 @@
+-- publish {id, payloadAt, key, delayMs, runAt, upsert, skip, notes, dedupeMs, units, origin}:
+-- absent -> ready or delayed. With `upsert` it replaces a waiting or dead message. `origin` is
+-- what an imported or restored message brings with it.
+-- Outcomes: created, upserted, skipped, exists, leased, merged, too_large, queue_full, store_full.
+
+-- The commonest receipt is the shortest: without a state, the message is ready as of now.
+local CREATED_READY = { outcome = "created" }
+
+local function newMessage(id, key, initialNotes)
+  return {
+    id = id, state = false, rank = 0, serial = 0,
+    key = key or "", place = 0, blocked = false,
+    payloadId = "", size = 0,
+    createdAt = now, updatedAt = now, availableAt = now, firstLeasedAt = 0,
+    deliveries = 0, spent = 0, token = "", consumerId = "", renewed = false, log = "",
+    notes = initialNotes or false,
+  }
+end
+
+-- conflict gives the receipt for an id that is present and cannot be replaced.
+local function conflict(o, m)
+  local outcome = "exists"
+  if o.skip then
+    outcome = "skipped"
+  elseif o.upsert then
+    outcome = "leased"
+  end
+  if m then
+    return state.receipt(outcome, m)
+  end
+  return { outcome = outcome, state = "done", availableAt = now, createdAt = now }
+end
+
+-- refusal says which limit keeps the message out, if one does.
+local function refusal(o, m, acceptedBefore)
+  local isEvent = o.notes and o.notes.event
+  if rules.maxBytes > 0 and #ARGV[o.payloadAt] > rules.maxBytes and not acceptedBefore and not isEvent then
+    return "too_large"
+  end
+  if o.units and rules.maxsize > 0 and o.units > rules.maxsize then
+    return "too_large"
+  end
+  if rules.maxDepth > 0 and not acceptedBefore and (not m or m.state == "dead") then
+    if queue.ready + queue.delayed + queue.unacked >= rules.maxDepth then
+      return "queue_full"
+    end
+  end
+  return store.isFull() and "store_full"
+end
+
+function operations.publish(o)
+  local m = messages:get(o.id)
+  local remembered = not m and queue.seen > 0 and dedupe.has(o.id)
+  if (m or remembered) and (not o.upsert or (m and m.state == "unacked")) then
+    return conflict(o, m)
+  end
+
+  local acceptedBefore = o.origin and not o.origin.reason
+  local refused = refusal(o, m, acceptedBefore) or (m and upsert.refusal(m, o))
+  if refused then
+    return { outcome = refused }
+  end
+
+  local outcome = (m or remembered) and "upserted" or "created"
+  if m then
+    upsert.replace(m, o)
+  else
+    m = newMessage(o.id, o.key, o.notes)
+    payloads.setFromCall(m, o.payloadAt, o.notes and o.notes.form)
+    queue.published = queue.published + 1
+  end
+  if o.dedupeMs then
+    dedupe.remember(o.id, o.dedupeMs)
+  end
+
+  local at = o.runAt or now + (o.delayMs or rules.delayMs)
+  if o.origin then
+    restore.enqueue(m, o.origin, at, acceptedBefore and outcome == "created")
+    return state.receipt(outcome, m)
+  end
+  state.enqueue(m, at > now and at or now)
+  if outcome == "created" and m.state == "ready" then
+    return CREATED_READY
+  end
+  return state.receipt(outcome, m)
+end

@@ -1,0 +1,56 @@
+-- A backup holds its messages in no order. Each brings the numbers that ordered it, so the
+-- queue comes out as it was, in whatever order they return.
+
+local function moveBack(m, name, rank, serial)
+  queue.serial = max(queue.serial, serial or 0)
+  state.move(m, name, rank, serial)
+end
+
+-- rejoin lets a message be merged as before, without displacing or postponing another.
+local function rejoin(m, place)
+  line.insert(m, place)
+  if not debounce.applies(m) then
+    return
+  end
+  setNote(m, "since", m.createdAt)
+  local l = line.edit(m.key)
+  local latest = l.latest and messages:get(l.latest)
+  if not latest or latest.place < place then
+    l.latest, l.latestAt = m.id, m.createdAt
+  end
+end
+
+local function putBack(m, origin, at)
+  m.availableAt = at
+  if origin.dead then
+    m.updatedAt = origin.deadAt or now
+    moveBack(m, "dead", m.updatedAt, origin.serial)
+    return
+  end
+  if origin.place then
+    rejoin(m, origin.place)
+  end
+  if origin.delayed or at > now then
+    clock.sweepAt(at)
+    moveBack(m, "delayed", at, origin.serial)
+  elseif m.key ~= "" and not origin.place then
+    state.enqueue(m, at)
+  else
+    call.mayHaveWork = true
+    moveBack(m, "ready", 0, origin.serial)
+  end
+end
+
+-- enqueue ends the publish of a message that has had a life elsewhere.
+function restore.enqueue(m, origin, at, keepsItsPlace)
+  m.createdAt, m.firstLeasedAt = origin.createdAt or now, origin.firstLeasedAt
+  m.deliveries, m.spent, m.log = origin.deliveries, origin.spent, origin.log
+  setNote(m, "webhookId", origin.webhookId)
+  if keepsItsPlace then
+    putBack(m, origin, at)
+  elseif origin.dead then
+    state.finish(m, "dead", origin.reason)
+  else
+    state.enqueue(m, max(at, now))
+  end
+end

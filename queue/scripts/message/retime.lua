@@ -1,0 +1,23 @@
+-- retime {id, delayMs, runAt, toBack}: makes a waiting message due at the later of the two times.
+-- Outcomes: ok, no_message, leased, dead.
+function operations.retime(o)
+  local m = messages:get(o.id)
+  if not m then
+    return { outcome = "no_message" }
+  elseif m.state == "unacked" then
+    return state.receipt("leased", m)
+  elseif m.state == "dead" then
+    return state.receipt("dead", m)
+  end
+
+  if notes(m).since then
+    setNote(m, "hurried", true)
+    messages:set(m.id, m)
+  end
+  -- A ready message that is to run now keeps its turn, unless it is sent to the back.
+  local at = max(o.runAt, now + o.delayMs)
+  if m.state ~= "ready" or at > now or o.toBack then
+    state.enqueue(m, at)
+  end
+  return state.receipt("ok", m)
+end

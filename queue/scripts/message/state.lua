@@ -1,0 +1,135 @@
+-- A message is in one state, and has an entry (rank, serial, id) in that state's index.
+-- A ready message that is blocked by its key is the exception: only its line lists it.
+
+local function decodeMessage(packed)
+  return encoding.decode(records.message, packed)
+end
+
+local function encodeMessage(m)
+  return encoding.encode(records.message, m)
+end
+
+messages = store.hash("messages", decodeMessage, encodeMessage)
+
+local indexes = {
+  ready = store.index("ready"),
+  delayed = store.index("delayed"),
+  unacked = store.index("unacked"),
+  dead = store.index("dead"),
+}
+
+-- leave takes a message out of its state, if it has one.
+function state.leave(m)
+  local name = m.state
+  if not name then
+    return
+  end
+  if m.blocked and name == "ready" then
+    queue.blocked = queue.blocked - 1
+  else
+    indexes[name]:remove(pack(m.rank, m.serial, m.id))
+  end
+  queue[name] = queue[name] - 1
+  m.state = false
+end
+
+-- move is the one way into a state. Without a serial, the message goes behind all others of its rank.
+function state.move(m, name, rank, serial)
+  if m.state then
+    state.leave(m)
+  end
+  serial = serial or nextSerial()
+  m.state, m.rank, m.serial = name, rank, serial
+  if m.blocked and name == "ready" then
+    queue.blocked = queue.blocked + 1
+  else
+    indexes[name]:add(pack(rank, serial, m.id))
+  end
+  queue[name] = queue[name] + 1
+  messages:set(m.id, m)
+end
+
+-- leasable counts the ready messages that no key blocks.
+function state.leasable()
+  return queue.ready - queue.blocked
+end
+
+-- enqueue makes a message wait for its turn, which is not before `at`.
+function state.enqueue(m, at)
+  m.availableAt, m.updatedAt = at, now
+  if at <= now and m.place == 0 and (m.key ~= "" or debounce.applies(m)) then
+    -- Earlier messages of its key may be due and still among the delayed. They must join first.
+    if call.hasOverdue or rules.restoring then
+      state.move(m, "delayed", now)
+      return
+    end
+    line.join(m)
+  end
+  if m.notes and m.notes.since and not m.blocked then
+    at = max(at, debounce.flushAt(m))
+  end
+  if at > now then
+    clock.sweepAt(at)
+    state.move(m, "delayed", at)
+  else
+    call.mayHaveWork = true
+    state.move(m, "ready", 0)
+  end
+end
+
+-- resume enqueues a message that has been due. It stays so even if the clock has stepped back.
+function state.resume(m)
+  state.enqueue(m, min(m.availableAt, now))
+end
+
+-- messagesOf gives the messages that entries of a state's index name.
+local function messagesOf(name, entries)
+  local ids, serials = {}, {}
+  for i = 1, #entries do
+    local _, serial, id = unpackValues(entries[i])
+    ids[i], serials[i] = id, serial
+  end
+  messages:load(ids)
+  local found = {}
+  for i = 1, #ids do
+    local m = messages:get(ids[i])
+    if not m or m.state ~= name or m.serial ~= serials[i] then
+      damaged("the " .. name .. " index names a message that is not there")
+    end
+    found[i] = m
+  end
+  return found
+end
+
+local function sizeOf(name)
+  return name == "ready" and state.leasable() or queue[name]
+end
+
+function state.first(name, limit)
+  local size = sizeOf(name)
+  local entries = indexes[name]:first(limit, size)
+  if #entries ~= min(limit, size) then
+    damaged("the " .. name .. " index does not have as many messages as its count")
+  end
+  return messagesOf(name, entries)
+end
+
+function state.upTo(name, lastRank, limit)
+  return messagesOf(name, indexes[name]:upTo(lastRank, limit))
+end
+
+function state.firstRank(name)
+  local entry = indexes[name]:first(1)[1]
+  if (entry ~= nil) ~= (sizeOf(name) > 0) then
+    damaged("the " .. name .. " index does not agree with its count")
+  end
+  return entry and (unpackValues(entry)) or NEVER
+end
+
+-- receipt is the result of an operation on a message: its outcome, and where the message now is.
+function state.receipt(outcome, m)
+  return {
+    outcome = outcome, state = m.state, rank = m.rank,
+    availableAt = m.availableAt, createdAt = m.createdAt, deliveries = m.deliveries,
+  }
+end

@@ -1,0 +1,63 @@
+-- An upsert gives a waiting or dead message new data and fresh attempts. It keeps its place
+-- in its line, unless its key changes. In a message that debounce has merged, only the
+-- member of that id is replaced, so the others are not lost.
+
+local function changesKey(m, o)
+  return o.key ~= nil and o.key ~= m.key
+end
+
+local function formOf(o)
+  return o.notes and o.notes.form
+end
+
+-- newMembers gives a merged message's members as the upsert leaves them, or nil if it is not merged.
+local function newMembers(m, o)
+  local members = debounce.members(m)
+  if not members or (#members == 1 and changesKey(m, o)) then
+    return nil
+  end
+  -- The first member is the one whose id the message has.
+  members[1] = { messageId = m.id, form = formOf(o) or "", bytes = ARGV[o.payloadAt] }
+  return members
+end
+
+function upsert.refusal(m, o)
+  local members = newMembers(m, o)
+  if not members or #members == 1 then
+    return nil
+  end
+  if changesKey(m, o) then
+    return "merged"
+  end
+  return debounce.countThatFit(members) < #members and "too_large"
+end
+
+function upsert.replace(m, o)
+  local members = newMembers(m, o)
+  if changesKey(m, o) then
+    state.leave(m)
+    if m.place > 0 then
+      line.leave(m)
+    end
+    m.key = o.key
+  end
+
+  local old, form = notes(m), formOf(o)
+  m.notes = o.notes or false
+  attempts.reset(m)
+  if not notes(m).retry then
+    setNote(m, "retry", old.retry)
+    setNote(m, "maxAttempts", old.maxAttempts)
+  end
+  if old.since then
+    setNote(m, "since", old.since)
+    debounce.restartQuietTime(m.key)
+  end
+
+  if members then
+    debounce.setMembers(m, members)
+  else
+    payloads.setFromCall(m, o.payloadAt, form)
+  end
+  queue.updated = queue.updated + 1
+end

@@ -1,0 +1,42 @@
+-- The sweep does what time has made necessary. It runs at the start of any call that finds
+-- queue.sweepAt reached, and each of its steps says when it must run next.
+
+local function promoteDelayed()
+  for _, m in ipairs(state.upTo("delayed", now, STEP)) do
+    -- Debounce may have displaced or postponed it since it was read.
+    if m.state == "delayed" and m.rank <= now then
+      state.enqueue(m, m.availableAt)
+    end
+  end
+  local nextDue = state.firstRank("delayed")
+  clock.sweepAt(nextDue)
+  return nextDue <= now
+end
+
+local function expireLeases()
+  if now >= queue.graceUntil then
+    for _, m in ipairs(state.upTo("unacked", now, STEP)) do
+      leases.expire(m)
+    end
+  end
+  local deadline = state.firstRank("unacked")
+  if deadline < NEVER then
+    clock.watch(max(deadline, queue.graceUntil))
+  end
+end
+
+function clock.sweep()
+  -- Nobody came on time, so holders may not have been able to renew.
+  if queue.unacked > 0 and now - queue.sweepAt > clock.heartbeatMs() then
+    queue.graceUntil = now + math.floor(call.renewedLeaseMs / 2)
+  end
+  queue.sweepAt = NEVER
+
+  call.hasOverdue = rules.restoring or promoteDelayed()
+  expireLeases()
+  history.sweep()
+  dedupe.sweep()
+  consumers.sweep()
+  schedules.sweep()
+  outbox.sweep()
+end

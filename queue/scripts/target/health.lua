@@ -1,0 +1,145 @@
+-- A target's health is in its record, so every gateway holds off and probes as one.
+-- `unreached` counts the pushes in a row that did not reach it, and `lapses` the later acks in a
+-- row that never came. Three of either make it `down`: it then gets one push at a time, a probe.
+-- These functions change the record, and their callers save it.
+local STRIKES = 3
+local FIRST_HOLD_MS, LONGEST_HOLD_MS = 1000, 30000
+
+local function report(c, kind)
+  outbox.add({ type = "target." .. kind, target = c.id, reason = kind ~= "recovered" and c.lastError or "" })
+end
+
+-- Answers to pushes that were already under way do not lengthen a hold.
+function health.backOff(c)
+  if now >= c.holdUntil then
+    c.backoffMs = min(LONGEST_HOLD_MS, max(FIRST_HOLD_MS, c.backoffMs * 2))
+    c.holdUntil = now + c.backoffMs
+  end
+end
+
+-- review decides whether the target is down, and reports a change.
+local function review(c)
+  c.unsettled = c.lapses >= STRIKES
+  local down = c.unreached >= STRIKES or c.unsettled
+  if down == c.down then
+    return
+  end
+  c.down = down
+  if not down then
+    c.holdUntil, c.backoffMs, c.probe = 0, 0, false
+  end
+  if not c.gone then
+    report(c, down and "down" or "recovered")
+  end
+end
+
+local function addStrike(c)
+  review(c)
+  if c.down then
+    health.backOff(c)
+  end
+end
+
+-- reset forgets a target's troubles, as any edit of it does.
+function health.reset(c)
+  local wasGone = c.gone
+  c.unreached, c.unreachedAt, c.suspect = 0, 0, false
+  c.lapses, c.holdUntil, c.backoffMs = 0, 0, 0
+  review(c)
+  c.gone = false
+  if wasGone then
+    report(c, "recovered")
+  end
+end
+
+function health.noteError(c, reason)
+  c.lastError, c.lastErrorAt = reason, now
+end
+
+-- An answer to a push that is older than the last failure to reach the target proves nothing.
+function health.noteAnswer(c, m, o, settled)
+  if c.unreached > 0 and m.updatedAt >= c.unreachedAt then
+    c.unreached, c.suspect = 0, false
+  end
+  if settled and c.lapses > 0 then
+    c.lapses = 0
+  end
+  if c.down then
+    review(c)
+  end
+  if o.status then
+    c.advice = o.advice or ""
+  end
+end
+
+function health.noteSuccess(c, m)
+  if m.updatedAt > c.succeededAt then
+    c.succeededAt = m.updatedAt
+  end
+  if c.backoffMs > 0 and not c.down and now >= c.holdUntil then
+    c.backoffMs = 0
+  end
+end
+
+-- The suspect is the message that alone has failed to reach the target.
+function health.noteNotReached(c, m)
+  c.unreached, c.unreachedAt = c.unreached + 1, now
+  c.suspect = (c.unreached == 1 or c.suspect == m.id) and m.id
+  addStrike(c)
+end
+
+function health.noteLapse(c)
+  c.lapses = c.lapses + 1
+  health.noteError(c, "an accepted message was never settled through its lease URL")
+  addStrike(c)
+end
+
+function health.noteGone(c)
+  if not c.gone then
+    c.gone = true
+    report(c, "gone")
+  end
+end
+
+-- While a single message has caused every failure, any other may probe at once.
+local function hasOtherProbe(c)
+  if not c.down or not c.suspect or c.unsettled then
+    return false
+  end
+  local suspect = messages:get(c.suspect)
+  if not suspect or suspect.state ~= "ready" or suspect.blocked then
+    return true
+  end
+  if state.leasable() == 1 then
+    return false
+  end
+  state.move(suspect, "ready", 0)
+  return true
+end
+
+-- room gives the most leases that the target's health and rate allow now.
+function health.room(c)
+  if c.paused or c.gone or c.probe then
+    return 0
+  end
+  if now < c.holdUntil and not hasOtherProbe(c) then
+    clock.askAgainAt(c.holdUntil)
+    return 0
+  end
+  local room = c.down and 1 or NEVER
+  if c.rateLimit > 0 then
+    local usedBefore = c.rateUsed
+    room = min(room, rate.room(rate.ofTarget(c)))
+    if c.rateUsed ~= usedBefore then
+      consumers.save(c)
+    end
+  end
+  return room
+end
+
+-- rewind moves the target's times back with the clock.
+function health.rewind(c, step)
+  c.holdUntil = max(0, c.holdUntil - step)
+  c.unreachedAt = max(0, c.unreachedAt - step)
+  c.succeededAt = max(0, c.succeededAt - step)
+end

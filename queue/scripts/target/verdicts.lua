@@ -1,0 +1,79 @@
+-- The verdicts that only a push can have. See leases.forHolder for their fields.
+-- The target may have been deleted meanwhile, and its record is then a plain consumer's.
+
+-- keepLease logs the push, and leaves its lease to last until a deadline, whatever becomes of this gateway.
+local function keepLease(m, o, c, deadline)
+  if not m.renewed then
+    deadline = max(deadline, m.rank) -- the receiver has extended it already
+  end
+  consumers.save(c)
+  attempts.log(m, o.verdict, o.status, o.response)
+  m.renewed = false
+  leases.setDeadline(m, deadline)
+end
+
+-- later: the target has accepted the message, and will settle it within `ms`.
+operations.later = leases.forHolder(function(m, o, c)
+  if c.revision then
+    health.noteAnswer(c, m, o, false)
+    health.noteSuccess(c, m)
+  end
+  setNote(m, "later", o.ms or 0)
+  keepLease(m, o, c, clock.deadline(now, o.ms or 0))
+end)
+
+-- timeout: no answer came, and the work may still be going on. The lease keeps its slot and
+-- its key until `ms` after it began, and then fails.
+operations.timeout = leases.forHolder(function(m, o, c)
+  if c.revision then
+    health.noteError(c, attempts.reasonOf(o))
+  end
+  setNote(m, "retryIn", o.retryInMs or 0)
+  keepLease(m, o, c, clock.deadline(m.updatedAt, o.ms or 0))
+end)
+
+-- not_reached: the push did not reach the target. The message goes to the back, so the next probe
+-- is another. It spends an attempt only if the target has taken a later push since this message
+-- last failed to reach it, which puts the blame on the message.
+operations.not_reached = leases.forHolder(function(m, o, c)
+  local lastFailedAt = notes(m).missedAt
+  local isToBlame = lastFailedAt and c.revision and c.succeededAt >= lastFailedAt
+  if c.revision then
+    health.noteError(c, attempts.reasonOf(o))
+    health.noteNotReached(c, m)
+    c.advice = o.advice or ""
+  end
+  leases.settle(m, o)
+  setNote(m, "missedAt", now)
+  if isToBlame then
+    attempts.spend(m, o.retryInMs or 0, attempts.reasonOf(o))
+  else
+    attempts.requeueUndelivered(m)
+  end
+end)
+
+-- throttle: the target asked for a pause of `ms`, or else of our choosing. The whole target
+-- is held, and nothing is spent.
+operations.throttle = leases.forHolder(function(m, o, c)
+  if c.revision then
+    health.noteAnswer(c, m, o, false)
+    health.noteError(c, attempts.reasonOf(o))
+    if o.ms then
+      c.holdUntil = max(c.holdUntil, now + o.ms)
+    else
+      health.backOff(c)
+    end
+  end
+  leases.settle(m, o)
+  attempts.requeue(m)
+end)
+
+-- gone: the target no longer exists. It is disabled, and the message is kept.
+operations.gone = leases.forHolder(function(m, o, c)
+  if c.revision then
+    health.noteError(c, attempts.reasonOf(o))
+    health.noteGone(c)
+  end
+  leases.settle(m, o)
+  attempts.requeueUndelivered(m)
+end)

@@ -1,0 +1,156 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"sluice/queue/internal/commit"
+)
+
+// A Verb is something that a holder can do with a lease. Each is an operation of the scripts.
+type Verb string
+
+// The verbs of every holder.
+const (
+	Ack     Verb = "ack"     // done
+	Fail    Verb = "fail"    // spends an attempt; back after the retry wait, or after Ms if set
+	Requeue Verb = "requeue" // back after Ms; spends nothing
+	Bury    Verb = "dead"    // give up now
+	Extend  Verb = "extend"  // still working, for Ms more; 0 is no deadline
+	Bounce  Verb = "bounce"  // failed, but spends nothing: back at once, later ones after the retry wait
+	Release Verb = "release" // handed back
+	Lose    Verb = "lose"    // the holder's socket dropped
+)
+
+// The verbs of a target's pusher.
+const (
+	Later    Verb = "later"       // accepted, to be settled within Ms
+	Linger   Verb = "timeout"     // unanswered; fails Ms after it was leased
+	Miss     Verb = "not_reached" // the target was not reached
+	Throttle Verb = "throttle"    // hold the target for Ms, or back off if 0
+	Gone     Verb = "gone"        // disable the target
+)
+
+// UsualLength, as the Ms of [Extend], is the length that the lease was given for.
+const UsualLength = -1
+
+func (v Verb) leastMs() int64 {
+	if v == Extend {
+		return UsualLength
+	}
+	return 0
+}
+
+func (v Verb) fails() bool { return v == Fail || v == Bounce || v == Miss || v == Linger }
+
+// public is what clients call the verb.
+func (v Verb) public() string {
+	if v == Bounce {
+		return string(Requeue)
+	}
+	return string(v)
+}
+
+// A Settlement is a verb with what the attempt log should say of it.
+type Settlement struct {
+	Verb Verb
+	Ms   int64
+	// NewData, for Requeue, replaces the payload with this JSON.
+	NewData string
+
+	Verdict  string // the verb, if empty
+	Status   int    // of the HTTP answer, if there was one
+	Response string
+	Advice   string // for the target's operator
+
+	subscription string // for Lose: the one that held the lease
+}
+
+// Settle applies a verb to a lease. It fails with [ErrLeaseLost] once another lease
+// holds the message, and with [ErrNotLeased] or [ErrNoMessage] if there is nothing left
+// to settle; so repeating it is harmless.
+func (b *Broker) Settle(ctx context.Context, lease LeaseID, how Settlement) (Receipt, error) {
+	retryInMs, err := b.prepare(ctx, lease, how)
+	if err != nil {
+		return Receipt{}, err
+	}
+	request := commit.NewRequest(lease.Queue)
+	how.addTo(request, lease, retryInMs)
+	return b.change(ctx, request, lease.MessageID, how.Verb.public())
+}
+
+// prepare checks a settlement, and gives how long its message is to wait if that is a failure.
+func (b *Broker) prepare(ctx context.Context, lease LeaseID, how Settlement) (retryInMs int64, err error) {
+	err = cmp.Or(CheckRange("delayMs", how.Ms, how.Verb.leastMs(), MaxWaitMs), b.checkSize(how.NewData))
+	switch {
+	case err != nil || !how.Verb.fails():
+		return 0, err
+	case how.Verb == Fail && how.Ms > 0:
+		return how.Ms, nil
+	}
+	return b.retryWait(ctx, lease, how.Verb)
+}
+
+// settleFields are those of leases.forHolder, in scripts/lease/leases.lua.
+type settleFields struct {
+	ID, Verdict string
+
+	Token, Response, Advice, Subscription string `wire:"optional"`
+	Ms, RetryInMs                         int64  `wire:"optional"`
+	Status                                int    `wire:"optional"`
+	UsualLength                           bool   `wire:"optional"`
+}
+
+func (s Settlement) addTo(r *commit.Request, lease LeaseID, retryInMs int64) {
+	fields := &settleFields{
+		ID: lease.MessageID, Token: lease.Token, Subscription: s.subscription,
+		Verdict: cmp.Or(s.Verdict, string(s.Verb)), Status: s.Status, Response: Excerpt(s.Response), Advice: s.Advice,
+		Ms: max(0, s.Ms), UsualLength: s.Ms == UsualLength, RetryInMs: retryInMs,
+	}
+	if s.NewData != "" {
+		r.AddWithPayload(string(s.Verb), fields, s.NewData)
+	} else {
+		r.Add(string(s.Verb), fields)
+	}
+}
+
+// retryWait reads the policy afresh, so a change applies to the very next failure. It asks
+// through the committer, since a settle must not wait for its turn behind searches.
+func (b *Broker) retryWait(ctx context.Context, lease LeaseID, verb Verb) (int64, error) {
+	request := commit.NewRequest(lease.Queue).Add("retryState", byID{lease.MessageID})
+	result, err := b.doOnMessage(ctx, request, lease.MessageID, verb.public())
+	if err != nil {
+		return 0, err
+	}
+	m, messageErr := unpackMessage(lease.Queue, result.Message)
+	settings, settingsErr := decodeSettings(result.Settings)
+	if err := cmp.Or(messageErr, settingsErr); err != nil {
+		return 0, err
+	}
+	failures := m.Spent + 1
+	if verb == Bounce {
+		failures = m.bounces
+	}
+	if failures == 0 {
+		return 0, nil
+	}
+	return m.Retry.Apply(settings.Retry).wait(failures), nil
+}
+
+// settleEach ends leases of one queue in the same way, and counts those that were still held.
+func (b *Broker) settleEach(ctx context.Context, queue string, leases []LeaseID, how Settlement) (int, error) {
+	count := 0
+	for some := range slices.Chunk(leases, MaxBatch) {
+		request := commit.NewRequest(queue)
+		for _, lease := range some {
+			how.addTo(request, lease, 0)
+		}
+		accepted, err := b.countAccepted(ctx, request)
+		count += accepted
+		if err != nil {
+			return count, err
+		}
+	}
+	return count, nil
+}

@@ -1,0 +1,124 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"sluice/queue/internal/commit"
+	"sluice/queue/internal/read"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
+)
+
+// An Event is the payload of a message in a queue named by `notify`.
+type Event struct {
+	Type      string `json:"type"` // message.dead, target.down, target.gone or target.recovered
+	At        int64  `json:"at"`
+	Queue     string `json:"queue"`
+	MessageID string `json:"messageId,omitzero"`
+	Key       string `json:"key,omitzero"`
+	Target    string `json:"target,omitzero"`
+	Reason    string `json:"reason,omitzero"`
+}
+
+// An event that is published twice within this time, around a crash, is stored once.
+const eventDedupeMs = 24 * 3600 * 1000
+
+// doTasks does what a script cannot: it works out schedules, and publishes to another queue.
+// The store offers again whatever is left undone.
+func (b *Broker) doTasks(ctx context.Context, queue string) {
+	var t tasks
+	err := b.ask(ctx, queue, "tasks", none{}, t.decode)
+	if err == nil {
+		err = errors.Join(b.fire(ctx, queue, &t), b.notify(ctx, queue, &t))
+	}
+	switch {
+	case err == nil && len(t.events) == scanStep:
+		b.tasks.Add(queue)
+	case err != nil && !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNoQueue):
+		b.Logger.Warn("a schedule or event is held up", "queue", queue, "error", err)
+	}
+}
+
+// tasks are what waits in one queue for a gateway.
+type tasks struct {
+	now    int64
+	queue  record.Queue
+	rules  record.Rules
+	due    []Schedule
+	events []string // entries of the outbox
+}
+
+func (t *tasks) decode(answer *read.Answer) (err error) {
+	t.now, t.events = answer.Now, answer.Events
+	t.due, err = decodeSchedules(answer.Schedules)
+	return cmp.Or(err, wire.Unpack(answer.State, &t.queue), wire.Unpack(answer.Rules, &t.rules))
+}
+
+// fireFields are those of fire, in scripts/schedule/schedules.lua.
+type fireFields struct {
+	ID, Key, Name           string
+	Revision, RunAt, NextAt int64
+	MayOverlap              bool
+}
+
+// fire publishes the runs that are due. The next run is after now, so of those missed
+// during downtime only one fires.
+func (b *Broker) fire(ctx context.Context, queue string, t *tasks) error {
+	request := commit.NewRequest(queue)
+	var failures error
+	for _, s := range t.due {
+		runs, err := s.runsAfter(t.now, 1)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("schedule %q: %w", s.Name, err))
+			continue
+		}
+		request.AddWithPayload("fire", fireFields{
+			ID: s.Name + "@" + strconv.FormatInt(s.NextAt, 10), Key: s.Key, Name: s.Name,
+			Revision: s.revision, RunAt: s.NextAt, NextAt: firstOrNever(runs), MayOverlap: s.Overlap == "allow",
+		}, s.Data)
+	}
+	_, err := b.do(ctx, request)
+	return errors.Join(failures, err)
+}
+
+// notify moves events from a queue's outbox to the queue that it notifies, if it still has one.
+func (b *Broker) notify(ctx context.Context, queue string, t *tasks) error {
+	entries := t.events
+	if len(entries) == 0 {
+		return nil
+	}
+	var refusal error
+	if t.rules.Notify != "" {
+		drafts := make([]Draft, len(entries))
+		for i, entry := range entries {
+			drafts[i] = eventDraft(queue, t.queue.CreatedAt, entry)
+		}
+		results, err := b.PublishAll(ctx, t.rules.Notify, drafts)
+		if err != nil {
+			return err
+		}
+		if at := slices.IndexFunc(results, func(r Result) bool { return r.Err != nil }); at >= 0 {
+			entries, refusal = entries[:at], results[at].Err
+		}
+	}
+	_, err := b.do(ctx, commit.NewRequest(queue).Add("notified", struct{ Entries []string }{entries}))
+	return errors.Join(refusal, err)
+}
+
+func eventDraft(queue string, createdAt int64, entry string) Draft {
+	var at, serial int64
+	var e record.Event
+	_ = wire.Unpack(entry, &at, &serial, &e) // what can be read of an alert is better than none
+	event := Event{Type: e.Type, At: at, Queue: queue, MessageID: e.MessageID, Key: e.Key, Target: e.Target, Reason: e.Reason}
+	id := sha256.Sum256(wire.Append(nil, queue, createdAt, at, serial))
+	return Draft{
+		ID: fmt.Sprintf("evt_%x", id[:12]), Payload: Payload{Bytes: encodeJSON(event)},
+		Skip: true, DedupeMs: eventDedupeMs, event: true,
+	}
+}
