@@ -82,7 +82,8 @@ func newKey(c *rig.Client, queues string, can ...string) key {
 
 func TestEveryRouteAgainstEveryAbility(t *testing.T) {
 	t.Parallel()
-	for _, route := range append(api.New(api.Config{Budget: budget.New(0)}).Routes(), socket.NewServer(nil).Routes()...) {
+	for _, route := range append(api.New(api.Config{Budget: budget.New(0)}).Routes(),
+		socket.NewServer(nil).Routes()...) {
 		if _, ok := allowed[route.Method+" "+route.Path]; !ok {
 			t.Errorf("%s %s has no row", route.Method, route.Path)
 		}
@@ -101,7 +102,8 @@ func TestEveryRouteAgainstEveryAbility(t *testing.T) {
 	for route, who := range allowed {
 		method, pattern, _ := strings.Cut(route, " ")
 		check := func(caller, token, queue string, want int) {
-			reply := gateway.WithToken(token).Do(method, parameter.ReplaceAllString(strings.Replace(pattern, ":queue", queue, 1), "x"), nil)
+			reply := gateway.WithToken(token).Do(method,
+				parameter.ReplaceAllString(strings.Replace(pattern, ":queue", queue, 1), "x"), nil)
 			got := reply.Status
 			if got != http.StatusForbidden && !strings.Contains(string(reply.Body), "Bearer token") {
 				got = 0 // it got past the door, whatever happened then

@@ -14,6 +14,7 @@ import (
 
 	"sluice/dispatch"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/queue/scripts"
 	"sluice/test/storetest"
 	"sluice/web/api"
@@ -52,7 +53,7 @@ func newAPI(t *testing.T, store queue.Store) *api.API {
 	t.Helper()
 	broker, err := queue.Open(t.Context(), store, queue.Config{})
 	must(t, err)
-	cfg := api.Config{Broker: broker, Dispatcher: &dispatch.Dispatcher{}, Bodies: intake.NewBudget(1 << 20)}
+	cfg := api.Config{Broker: broker, Dispatcher: &dispatch.Dispatcher{}, Budget: budget.New(64 << 20)}
 	cfg.Auth, err = auth.New(t.Context(), broker, auth.Config{Token: "the-token"})
 	must(t, err)
 	cfg.Leases, err = webhooks.NewLeaseSigner(t.Context(), broker)

@@ -27,7 +27,9 @@ func scenes(t *testing.T, cases map[string]func(*scene), settings ...string) {
 		for sentence, test := range cases {
 			t.Run(sentence, func(t *testing.T) {
 				t.Parallel()
-				queue := strings.Join(strings.FieldsFunc(sentence, func(r rune) bool { return r < 'a' || r > 'z' }), "-")
+				queue := strings.Join(strings.FieldsFunc(sentence, func(r rune) bool {
+					return r < 'a' || r > 'z'
+				}), "-")
 				test(&scene{Client: gateway.In(t), t: t, queue: queue, path: "/queues/" + queue})
 			})
 		}
@@ -53,7 +55,9 @@ func (s *scene) send(ids ...string) {
 
 func (s *scene) awaitWaiting(reason string) string {
 	s.t.Helper()
-	return s.AwaitQueue(s.queue, "waiting for "+reason, func(q rig.Queue) bool { return q.Waiting.Reason == reason }).Waiting.Message
+	return s.AwaitQueue(s.queue, "waiting for "+reason, func(q rig.Queue) bool {
+		return q.Waiting.Reason == reason
+	}).Waiting.Message
 }
 
 // awaitTimeout waits until a message's one push has timed out, and its lease still stands.

@@ -21,18 +21,24 @@ import (
 func TestPushes(t *testing.T) {
 	scenes(t, map[string]func(*scene){
 		"the envelope and headers name the delivery": func(s *scene) {
-			receiver := s.target(JSON{"url": "/a b?x=1 2", "method": "put", "headers": JSON{"x-team": "shop"}}, rig.Accept)
+			receiver := s.target(JSON{"url": "/a b?x=1 2", "method": "put", "headers": JSON{"x-team": "shop"}},
+				rig.Accept)
 			s.Publish(s.queue, JSON{"id": "é 100%\r\nX: y", "key": "k", "data": 1})
 			push := receiver.Next()
-			s.wantIn(string(push.Body), `{"queue":"`+s.queue+`","messageId":"é 100%\r\nX: y","consumerId":"hook","data":1,`+
-				`"deliveryCount":1,"redelivered":false,"key":"k","leaseUrl":"`+s.URL+`/leases/`)
-			s.wantIn(fmt.Sprint(push.Method, " ", push.URI, push.Header), "PUT /a%20b?x=1%202", "X-Team:[shop]", "Sluice-Delivery-Count:[1]",
-				"Sluice-Message-Id:[%C3%A9%20100%25%0D%0AX:%20y]", "Sluice-Lease-Url:["+push.LeaseURL+"]", "Mozilla/5.0", "! X:[")
+			s.wantIn(string(push.Body),
+				`{"queue":"`+s.queue+`","messageId":"é 100%\r\nX: y","consumerId":"hook","data":1,`+
+					`"deliveryCount":1,"redelivered":false,"key":"k","leaseUrl":"`+s.URL+`/leases/`)
+			s.wantIn(fmt.Sprint(push.Method, " ", push.URI, push.Header), "PUT /a%20b?x=1%202",
+				"X-Team:[shop]", "Sluice-Delivery-Count:[1]",
+				"Sluice-Message-Id:[%C3%A9%20100%25%0D%0AX:%20y]", "Sluice-Lease-Url:["+push.LeaseURL+"]",
+				"Mozilla/5.0", "! X:[")
 		},
 
 		"user info in the url becomes basic auth": func(s *scene) {
 			receiver := rig.NewReceiver(s.t, rig.Accept)
-			s.Put(s.path+"/targets/hook", JSON{"url": strings.Replace(receiver.URL, "//", "//ann:p%40ss@", 1), "format": "raw"})
+			s.Put(s.path+"/targets/hook", JSON{
+				"url": strings.Replace(receiver.URL, "//", "//ann:p%40ss@", 1), "format": "raw",
+			})
 			s.send("a")
 			push := receiver.Next()
 			user, password, _ := (&http.Request{Header: push.Header}).BasicAuth()
@@ -42,12 +48,15 @@ func TestPushes(t *testing.T) {
 		"a private key signs a short-lived bearer token": func(s *scene) {
 			key, _ := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
 			der, _ := x509.MarshalPKCS8PrivateKey(key)
-			text := strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})), "\n", "\r\n")
+			text := strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})), "\n",
+				"\r\n")
 			receiver := s.target(JSON{"auth": JSON{"type": "jwt", "privateKey": text}}, rig.Accept)
 			s.send("a")
 			var claims jwt.RegisteredClaims
-			_, err := jwt.ParseWithClaims(strings.TrimPrefix(receiver.Next().Header.Get("Authorization"), "Bearer "), &claims,
-				func(*jwt.Token) (any, error) { return &key.PublicKey, nil }, jwt.WithValidMethods([]string{"ES384"}), jwt.WithExpirationRequired())
+			_, err := jwt.ParseWithClaims(strings.TrimPrefix(receiver.Next().Header.Get("Authorization"), "Bearer "),
+				&claims,
+				func(*jwt.Token) (any, error) { return &key.PublicKey, nil }, jwt.WithValidMethods([]string{"ES384"}),
+				jwt.WithExpirationRequired())
 			if err != nil || time.Until(claims.ExpiresAt.Time) > 5*time.Minute {
 				s.t.Errorf("token: %v, %+v", err, claims)
 			}
@@ -62,7 +71,9 @@ func TestPushes(t *testing.T) {
 		},
 
 		"immediately keeps a message that never left": func(s *scene) {
-			s.Put(s.path+"/targets/hook", JSON{"ack": "immediately", "url": fmt.Sprint("http://127.0.0.1:", rig.FreePort(s.t))})
+			s.Put(s.path+"/targets/hook", JSON{
+				"ack": "immediately", "url": fmt.Sprint("http://127.0.0.1:", rig.FreePort(s.t)),
+			})
 			s.send("a")
 			s.wantIn(s.awaitWaiting("target_down"), `"a"`, "refused")
 		},
@@ -163,9 +174,15 @@ func TestPushes(t *testing.T) {
 		},
 
 		"credentials that a receiver echoes stay out of the log": func(s *scene) {
-			settings := JSON{"url": "/webhook/sesame-path?code=sesame-query", "headers": JSON{"x-key": "sesame-header"}, "auth": JSON{"type": "jwt", "secret": "s"}}
+			settings := JSON{
+				"url": "/webhook/sesame-path?code=sesame-query", "headers": JSON{"x-key": "sesame-header"},
+				"auth": JSON{"type": "jwt", "secret": "s"},
+			}
 			s.target(settings, func(p rig.Push) rig.Answer {
-				return rig.Answer{Status: 400, Body: fmt.Sprint("no sesame-path ", p.URI, p.Header["X-Key"], p.Header["Authorization"])}
+				return rig.Answer{
+					Status: 400,
+					Body:   fmt.Sprint("no sesame-path ", p.URI, p.Header["X-Key"], p.Header["Authorization"]),
+				}
 			})
 			s.send("a")
 			s.awaitWaiting("delayed")
@@ -208,7 +225,8 @@ func TestLeaseURLs(t *testing.T) {
 		"an extend moves the deadline": func(s *scene) {
 			_, url := leased(s)
 			const day = 24 * 3600 * 1000
-			if at := rig.As[struct{ VisibleAt int64 }](s.Post(url+"/extend", JSON{"leaseMs": 2 * day})).VisibleAt; at < time.Now().UnixMilli()+day {
+			at := rig.As[struct{ VisibleAt int64 }](s.Post(url+"/extend", JSON{"leaseMs": 2 * day})).VisibleAt
+			if at < time.Now().UnixMilli()+day {
 				s.t.Errorf("the lease ends at %d", at)
 			}
 		},

@@ -18,7 +18,8 @@ func TestRoutes(t *testing.T) {
 			writer := gzip.NewWriter(&zipped)
 			_, _ = writer.Write([]byte(`{"data":"zipped"}`))
 			_ = writer.Close()
-			s.Post(s.path+"/messages", "\uFEFF\r\n{\"data\":\"\\ud83d\",\r\n\"delayMs\":6e5,\"onConflict\":\"Skip\",\"key\":null}\r\n\r\n")
+			s.Post(s.path+"/messages",
+				"\uFEFF\r\n{\"data\":\"\\ud83d\",\r\n\"delayMs\":6e5,\"onConflict\":\"Skip\",\"key\":null}\r\n\r\n")
 			s.Header.Set("Content-Encoding", "gzip")
 			s.Post(s.path+"/messages", zipped.Bytes())
 			s.want(s.Get(s.path+"/messages"), 200, `"data":"\ud83d"`, `"data":"zipped"`)
@@ -26,31 +27,45 @@ func TestRoutes(t *testing.T) {
 
 		"a time is the same however it is spelled": func(s *scene) {
 			for _, spelling := range []any{
-				1896166800000, "1896166800000", "2030-02-01T09:00:00Z", "2030-02-01t09:00:00.000z", "2030-02-01 11:00:00+02:00",
-				"2030-02-01 04:00:00 -0500", "2030-02-01T09:00Z", "2030-02-01 09:00:00 UTC", "Fri, 01 Feb 2030 09:00:00 GMT",
+				1896166800000, "1896166800000", "2030-02-01T09:00:00Z", "2030-02-01t09:00:00.000z",
+				"2030-02-01 11:00:00+02:00",
+				"2030-02-01 04:00:00 -0500", "2030-02-01T09:00Z", "2030-02-01 09:00:00 UTC",
+				"Fri, 01 Feb 2030 09:00:00 GMT",
 			} {
-				s.want(s.Do("POST", s.path+"/messages", JSON{"data": 1, "runAt": spelling}), 201, `"availableAt":1896166800000`)
+				s.want(s.Do("POST", s.path+"/messages", JSON{"data": 1, "runAt": spelling}), 201,
+					`"availableAt":1896166800000`)
 			}
 			s.want(s.Get(s.path+"/messages?limit=1&from=2030-02-01T11:00:00+02:00"), 200, `"state":"delayed"`)
-			for spelling, why := range map[any]string{1896166800: "looks like seconds", "2030-02-01T09:00": "time zone", "01/02/2030": "RFC 3339"} {
+			for spelling, why := range map[any]string{
+				1896166800: "looks like seconds", "2030-02-01T09:00": "time zone", "01/02/2030": "RFC 3339",
+			} {
 				s.want(s.Do("POST", s.path+"/messages", JSON{"data": 1, "runAt": spelling}), 400, "runAt", why)
 			}
 		},
 
 		"a batch answers for each member in order": func(s *scene) {
-			reply := s.Post(s.path+"/batch", `{"messages":[{"id":"a","data":1},{"id":"a","data":2},{"data":3,"dealy":1},7,{"id":"a","data":4,"upsert":true}]}`)
-			s.wantIn(fmt.Sprint(rig.As[struct{ Results []struct{ Status int } }](reply).Results), "[{201} {409} {400} {400} {200}]")
+			reply := s.Post(s.path+"/batch",
+				`{"messages":[{"id":"a","data":1},{"id":"a","data":2},{"data":3,"dealy":1},7,{"id":"a","data":4,`+
+					`"upsert":true}]}`)
+			s.wantIn(fmt.Sprint(rig.As[struct{ Results []struct{ Status int } }](reply).Results),
+				"[{201} {409} {400} {400} {200}]")
 			s.want(reply, 200, `Unrecognized key: \"dealy\"`)
-			s.want(s.Do("POST", s.path+"/batch", `{"messages":[`+strings.Repeat(`{"data":1},`, 1000)+`{"data":1}]}`), 400, "at most 1000")
+			s.want(s.Do("POST", s.path+"/batch", `{"messages":[`+strings.Repeat(`{"data":1},`, 1000)+`{"data":1}]}`),
+				400, "at most 1000")
 			s.want(s.Do("POST", s.path+"/batch", `{"messages":{}}`), 400, "expected array")
 			s.want(s.Get(s.path), 200, `"published":1`)
 		},
 
 		"a patch merges and null restores a default": func(s *scene) {
-			s.Patch(s.path, JSON{"retry": JSON{"maxAttempts": 3, "jitter": false}, "rate": JSON{"limit": 5, "perMs": 10}, "visibilityTimeoutMs": 500})
+			s.Patch(s.path, JSON{
+				"retry": JSON{"maxAttempts": 3, "jitter": false}, "rate": JSON{"limit": 5, "perMs": 10},
+				"visibilityTimeoutMs": 500,
+			})
 			s.want(s.Patch(s.path, JSON{"retry": JSON{"baseMs": 7}, "rate": nil, "visibilityTimeoutMs": nil}), 200,
-				`"maxAttempts":3,"strategy":"exponential","baseMs":7`, `"jitter":0}`, `"rate":null`, `"visibilityTimeoutMs":30000`)
-			s.want(s.Do("PATCH", s.path, JSON{"paused": true, "retry": JSON{"tries": nil}}), 400, `retry: Unrecognized key: \"tries\"`)
+				`"maxAttempts":3,"strategy":"exponential","baseMs":7`, `"jitter":0}`, `"rate":null`,
+				`"visibilityTimeoutMs":30000`)
+			s.want(s.Do("PATCH", s.path, JSON{"paused": true, "retry": JSON{"tries": nil}}), 400,
+				`retry: Unrecognized key: \"tries\"`)
 			s.want(s.Put(s.path, nil), 200, `"created":false`)
 			s.want(s.Get(s.path), 200, `"paused":false`, `"baseMs":7`)
 		},
@@ -58,7 +73,8 @@ func TestRoutes(t *testing.T) {
 		"a secret is shown on creation and survives a replacement": func(s *scene) {
 			target := JSON{"url": "http://127.0.0.1:9/a", "headers": JSON{"a": "1", "b": "2"}, "concurrency": 4}
 			s.want(s.Put(s.path+"/targets/hook", target), 201, "whsec_")
-			s.want(s.Patch(s.path+"/targets/hook", JSON{"headers": JSON{"a": nil}}), 200, `"headers":{"b":"2"}`, `"concurrency":4`, "!whsec_")
+			s.want(s.Patch(s.path+"/targets/hook", JSON{"headers": JSON{"a": nil}}), 200, `"headers":{"b":"2"}`,
+				`"concurrency":4`, "!whsec_")
 			s.want(s.Put(s.path+"/targets/hook", JSON{"url": target["url"]}), 200, `"concurrency":1`, "!whsec_")
 			s.want(s.Delete(s.path+"/targets/hook"), 204)
 			s.want(s.Do("PATCH", s.path+"/targets/hook", JSON{}), 404, "target 'hook' not found")
@@ -141,10 +157,12 @@ func TestRoutes(t *testing.T) {
 
 		"a schedule is saved and previewed through a clock change": func(s *scene) {
 			schedule := JSON{"cron": "30 2 * * *", "timezone": "Europe/Berlin", "data": JSON{"a": 1}}
-			s.want(s.Put(s.path+"/schedules/nightly", schedule), 201, `"overlap":"skip"`, `"data":{"a":1}`, `!"nextRunAt":null`)
+			s.want(s.Put(s.path+"/schedules/nightly", schedule), 201, `"overlap":"skip"`, `"data":{"a":1}`,
+				`!"nextRunAt":null`)
 			s.want(s.Get(s.path+"/schedules"), 200, `"name":"nightly"`)
 			schedule["from"], schedule["count"] = "2030-03-30T12:00:00Z", 2
-			s.want(s.Post("/schedules/preview", schedule), 200, `{"runs":[1901149200000,1901233800000]}`) // 03:00, then 02:30
+			// 03:00, then 02:30.
+			s.want(s.Post("/schedules/preview", schedule), 200, `{"runs":[1901149200000,1901233800000]}`)
 			s.want(s.Do("PUT", s.path+"/schedules/nightly", JSON{"every": "PT0S"}), 400, "every")
 			s.want(s.Delete(s.path+"/schedules/nightly"), 204)
 			s.want(s.Do("GET", s.path+"/schedules/nightly", nil), 404, "schedule 'nightly'")
@@ -153,7 +171,8 @@ func TestRoutes(t *testing.T) {
 		"a debounced batch is one array that lists its ids": func(s *scene) {
 			s.Patch(s.path, JSON{"debounce": JSON{"quietMs": 50}})
 			receiver := s.target(JSON{}, rig.Accept)
-			s.Post(s.path+"/batch", `{"messages":[{"id":"a","key":"k","data":1.10},{"id":"b","key":"k","data":{"x":[]}}]}`)
+			s.Post(s.path+"/batch",
+				`{"messages":[{"id":"a","key":"k","data":1.10},{"id":"b","key":"k","data":{"x":[]}}]}`)
 			s.wantIn(string(receiver.Next().Body), `"data":[1.10,{"x":[]}],"messageIds":["a","b"]`)
 		},
 

@@ -70,7 +70,8 @@ func TestEachRunOfAScheduleFiresOnceThoughAGatewayCrashes(t *testing.T) {
 	runs := map[int64]bool{}
 	for _, push := range receiver.Pushes() {
 		at, _ := strconv.ParseInt(strings.TrimPrefix(push.MessageID, "tick@"), 10, 64)
-		if runs[at] = true; (at-start)%200 != 0 {
+		runs[at] = true
+		if (at-start)%200 != 0 {
 			t.Errorf("run %s is off the grid", push.MessageID)
 		}
 	}
@@ -86,7 +87,8 @@ func TestAnEventSurvivesACrash(t *testing.T) {
 		gateway.Patch("/queues/alerts", JSON{"maxDepth": 1})
 		gateway.Publish("alerts", JSON{"id": "filler", "data": 0})
 		gateway.Patch("/queues/q", JSON{"notify": "alerts"})
-		gateway.Put("/queues/q/targets/hook", JSON{"url": rig.NewReceiver(t, answering(200, "", "Sluice-Action", "dead")).URL})
+		gateway.Put("/queues/q/targets/hook",
+			JSON{"url": rig.NewReceiver(t, answering(200, "", "Sluice-Action", "dead")).URL})
 		gateway.Publish("q", JSON{"data": 1})
 		gateway.AwaitDrained("q")
 

@@ -54,7 +54,9 @@ func TestAnExportOfABusyEmbeddedStoreRestoredIntoRedisKeepsMessagesOrderAndDueTi
 	old.Patch("/queues/orders", rig.JSON{"retry": rig.JSON{"maxAttempts": 0, "strategy": "fixed", "baseMs": 20}})
 	old.PublishMany("orders", count, message)
 	old.PublishMany("orders", later, func(i int) rig.JSON {
-		return rig.JSON{"id": fmt.Sprint("later-", i), "key": fmt.Sprint("key", i%keys), "data": -1, "delayMs": 3_600_000 + i*1009}
+		return rig.JSON{
+			"id": fmt.Sprint("later-", i), "key": fmt.Sprint("key", i%keys), "data": -1, "delayMs": 3_600_000 + i*1009,
+		}
 	})
 	upcoming := func(s shell) []timedMessage {
 		return jsonLines[timedMessage](t, s.ok("messages", "orders", "--json", "--state", "delayed", "--search=-1"))
@@ -88,13 +90,16 @@ func TestAnExportOfABusyEmbeddedStoreRestoredIntoRedisKeepsMessagesOrderAndDueTi
 	}
 
 	fresh.ok("restore", file)
-	fresh.AwaitQueue("orders", "all but the delayed to be delivered", func(q rig.Queue) bool { return q.Ready+q.Unacked == 0 && q.Delayed == later })
+	fresh.AwaitQueue("orders", "all but the delayed to be delivered", func(q rig.Queue) bool {
+		return q.Ready+q.Unacked == 0 && q.Delayed == later
+	})
 	lastOf, webhookIDs := map[string]int{}, map[string]string{}
 	for _, p := range receiver.Pushes() {
 		if earlier, repeated := webhookIDs[p.MessageID]; repeated && earlier != p.Header.Get("Webhook-Id") {
 			t.Errorf("message %s changed its webhook-id", p.MessageID)
 		}
-		if webhookIDs[p.MessageID] = p.Header.Get("Webhook-Id"); strings.HasPrefix(p.LeaseURL, fresh.URL) {
+		webhookIDs[p.MessageID] = p.Header.Get("Webhook-Id")
+		if strings.HasPrefix(p.LeaseURL, fresh.URL) {
 			i, _ := strconv.Atoi(string(p.Data))
 			if last, seen := lastOf[p.Key]; seen && i <= last {
 				t.Fatalf("%s got %d after %d", p.Key, i, last)
@@ -111,15 +116,21 @@ func TestAnExportOfABusyEmbeddedStoreRestoredIntoRedisKeepsMessagesOrderAndDueTi
 // furnish gives a gateway one of everything, and returns a key's token and the path of a source.
 func furnish(s shell, receiverURL string) (token, inbound string) {
 	s.t.Helper()
-	token = rig.As[struct{ Token string }](s.Post("/keys", rig.JSON{"name": "zap", "queues": []string{"orders"}, "can": []string{"read", "subscribe"}})).Token
-	s.Patch("/queues/orders", rig.JSON{"paused": true, "delayMs": 1, "maxDepth": 500, "notify": "events", "rate": rig.JSON{"limit": 900, "perMs": 1000}})
+	token = rig.As[struct{ Token string }](s.Post("/keys", rig.JSON{
+		"name": "zap", "queues": []string{"orders"}, "can": []string{"read", "subscribe"},
+	})).Token
+	s.Patch("/queues/orders", rig.JSON{
+		"paused": true, "delayMs": 1, "maxDepth": 500, "notify": "events",
+		"rate": rig.JSON{"limit": 900, "perMs": 1000},
+	})
 	s.Put("/queues/orders/targets/shop", rig.JSON{
 		"url": receiverURL + "/secret-path", "concurrency": 2, "format": "raw", "headers": rig.JSON{"X-Key": "hush"},
 		"auth": rig.JSON{"type": "jwt", "secret": strings.Repeat("s", 32)},
 	})
 	s.Post("/queues/orders/targets/shop/rotate", nil)
 	s.WithToken(token).Put("/queues/orders/targets/zap", rig.JSON{"url": receiverURL, "paused": true})
-	s.Put("/queues/orders/schedules/yearly", `{"every":"P1Y","startAt":"2100-01-01T00:00:00Z","key":"k","data":{ "a": 1.0 }}`)
+	s.Put("/queues/orders/schedules/yearly",
+		`{"every":"P1Y","startAt":"2100-01-01T00:00:00Z","key":"k","data":{ "a": 1.0 }}`)
 	source := s.Put("/sources/shop", rig.JSON{"routes": []rig.JSON{{"queue": "orders"}}, "key": "query.key"})
 	inbound = strings.TrimPrefix(rig.As[struct{ URL string }](source).URL, s.URL)
 
@@ -145,7 +156,8 @@ func TestEverythingSurvivesTheWayToRedisAndBack(t *testing.T) {
 	receiver := rig.NewReceiver(t, rig.Accept)
 	token, inbound := furnish(first, receiver.URL)
 	payloads := []string{
-		"{\r\n \"pretty\": 1.10\r\n}", `{ "a":"\ud83d\u00e9 <", "a":1e400 }`, strings.Repeat("[", 9998) + strings.Repeat("]", 9998),
+		"{\r\n \"pretty\": 1.10\r\n}", `{ "a":"\ud83d\u00e9 <", "a":1e400 }`,
+		strings.Repeat("[", 9998) + strings.Repeat("]", 9998),
 		strconv.Quote(strings.Repeat("x", 3<<20)),
 	}
 	first.Patch("/queues/orders", rig.JSON{"delayMs": 0})
@@ -155,7 +167,9 @@ func TestEverythingSurvivesTheWayToRedisAndBack(t *testing.T) {
 	payloads = append(payloads, "\x00\xff\n\nbinary")
 	first.Post(inbound+"?key=k", payloads[len(payloads)-1])
 	first.Patch("/queues/orders", rig.JSON{"delayMs": 3_600_000, "maxDepth": 1})
-	ownKey := rig.As[struct{ ID, Token string }](second.Post("/keys", rig.JSON{"name": "own", "queues": []string{"*"}, "can": []string{"read"}}))
+	ownKey := rig.As[struct{ ID, Token string }](second.Post("/keys", rig.JSON{
+		"name": "own", "queues": []string{"*"}, "can": []string{"read"},
+	}))
 
 	file := first.export()
 	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
@@ -170,11 +184,13 @@ func TestEverythingSurvivesTheWayToRedisAndBack(t *testing.T) {
 		t.Errorf("the backups differ:\n%.300q\n%.300q", recordsOf(t, third), recordsOf(t, first))
 	}
 
-	wantEqual(t, "the dead message", string(third.Get("/queues/graves/messages/dead").Body), string(first.Get("/queues/graves/messages/dead").Body))
+	wantEqual(t, "the dead message", string(third.Get("/queues/graves/messages/dead").Body),
+		string(first.Get("/queues/graves/messages/dead").Body))
 	wantText(t, string(third.Get("/sources/shop").Body), third.URL+inbound)
 	third.ok("resume", "orders")
 	for i, push := range receiver.Take(len(payloads)) {
-		if string(push.Body) != payloads[i] || !strings.HasPrefix(push.URI, "/secret-path") || push.Header.Get("X-Key") != "hush" {
+		if string(push.Body) != payloads[i] || !strings.HasPrefix(push.URI, "/secret-path") ||
+			push.Header.Get("X-Key") != "hush" {
 			t.Errorf("push %d to %s is %.100q, want %.100q", i, push.URI, push.Body, payloads[i])
 		}
 	}
@@ -185,7 +201,8 @@ func TestEverythingSurvivesTheWayToRedisAndBack(t *testing.T) {
 	zap.Patch("/queues/orders/targets/zap", rig.JSON{"concurrency": 2})
 	wantEqual(t, "outside the key's scope", zap.Do(http.MethodGet, "/queues/graves", nil).Status, http.StatusForbidden)
 	resigned := token[:strings.LastIndex(token, ".")] + ownKey.Token[strings.LastIndex(ownKey.Token, "."):]
-	wantEqual(t, "another signature", third.WithToken(resigned).Do(http.MethodGet, "/queues", nil).Status, http.StatusUnauthorized)
+	wantEqual(t, "another signature", third.WithToken(resigned).Do(http.MethodGet, "/queues", nil).Status,
+		http.StatusUnauthorized)
 	third.Delete("/keys/" + rig.As[struct{ Keys []struct{ ID string } }](third.Get("/keys")).Keys[0].ID)
 	wantEqual(t, "once revoked", zap.Do(http.MethodGet, "/queues", nil).Status, http.StatusUnauthorized)
 }

@@ -77,7 +77,8 @@ func awaitLine(t *testing.T, process *child.Process, text string) string {
 // payloads gives the exact bytes of a queue's first messages, in order.
 func (s shell) payloads(queue string) (all []string) {
 	s.t.Helper()
-	for _, m := range rig.As[struct{ Messages []rig.Message }](s.Get("/queues/" + queue + "/messages?limit=1000")).Messages {
+	for _, m := range rig.As[struct{ Messages []rig.Message }](s.Get("/queues/" + queue +
+		"/messages?limit=1000")).Messages {
 		all = append(all, string(m.Data))
 	}
 	return all

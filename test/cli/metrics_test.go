@@ -21,7 +21,8 @@ func scrape(t *testing.T, c *rig.Client, wanted []string, unwanted ...string) (a
 	lacks := func(text string) bool { return !has(text) }
 	rig.Await(t, "no text to be missing or unwanted in the metrics", func() ([]string, bool) {
 		all = string(c.Get("/metrics").Body)
-		wrong := append(slices.DeleteFunc(slices.Clone(wanted), has), slices.DeleteFunc(slices.Clone(unwanted), lacks)...)
+		wrong := append(slices.DeleteFunc(slices.Clone(wanted), has),
+			slices.DeleteFunc(slices.Clone(unwanted), lacks)...)
 		return wrong, len(wrong) == 0
 	})
 	return all
@@ -48,28 +49,38 @@ func TestMetricsShowDepthsVerdictsAndTargets(t *testing.T) {
 
 		all := scrape(t, s.Client, []string{
 			"sluice_store_up 1\n", "sluice_queues 2\n", "process_cpu_seconds_total",
-			`sluice_queue_messages{queue="orders",state="ready"} 1`, `sluice_queue_messages{queue="orders",state="dead"} 1`,
-			`sluice_queue_messages{queue="a \"b\" \\",state="delayed"} 1`, `sluice_queue_oldest_ready_age_seconds{queue="a \"b\" \\"} 0` + "\n",
+			`sluice_queue_messages{queue="orders",state="ready"} 1`,
+			`sluice_queue_messages{queue="orders",state="dead"} 1`,
+			`sluice_queue_messages{queue="a \"b\" \\",state="delayed"} 1`,
+			`sluice_queue_oldest_ready_age_seconds{queue="a \"b\" \\"} 0` + "\n",
 			`sluice_queue_published_total{queue="orders"} 4`, `sluice_queue_died_total{queue="orders"} 1`,
-			`sluice_pushes_total{queue="orders",target="shop",verdict="ack"} 1`, `sluice_pushes_total{queue="orders",target="shop",verdict="fail"} 1`,
-			`sluice_target_state{queue="orders",state="active",target="shop"} 1`, `sluice_target_slots_in_use{queue="orders",target="shop"} 1`,
+			`sluice_pushes_total{queue="orders",target="shop",verdict="ack"} 1`,
+			`sluice_pushes_total{queue="orders",target="shop",verdict="fail"} 1`,
+			`sluice_target_state{queue="orders",state="active",target="shop"} 1`,
+			`sluice_target_slots_in_use{queue="orders",target="shop"} 1`,
 			`sluice_push_duration_seconds_count{queue="orders",target="shop"} 2`,
-		}, "secret-path", "sluice_store_round_duration_seconds_count 0\n", `sluice_queue_oldest_ready_age_seconds{queue="orders"} 0`+"\n")
+		}, "secret-path", "sluice_store_round_duration_seconds_count 0\n",
+			`sluice_queue_oldest_ready_age_seconds{queue="orders"} 0`+"\n")
 
 		// Every metric is in the manual, and every one that a rule or the manual names is real.
 		names := regexp.MustCompile(`sluice_[a-z_]+`)
 		manual := rig.ReadFile(t, filepath.Join(rig.Root(t), "docs/monitoring.md"))
-		wantText(t, all, names.FindAllString(manual+rig.ReadFile(t, filepath.Join(rig.Root(t), "deploy/alerts.yml")), -1)...)
+		wantText(t, all,
+			names.FindAllString(manual+rig.ReadFile(t, filepath.Join(rig.Root(t), "deploy/alerts.yml")), -1)...)
 		for _, declared := range regexp.MustCompile(`# TYPE (sluice_\S+)`).FindAllStringSubmatch(all, -1) {
 			wantText(t, manual, "`"+declared[1]+"`")
 		}
 
 		keyThatCan := func(ability string) *rig.Client {
-			return s.WithToken(rig.As[struct{ Token string }](s.Post("/keys", rig.JSON{"name": "k", "queues": []string{"a*"}, "can": []string{ability}})).Token)
+			return s.WithToken(rig.As[struct{ Token string }](s.Post("/keys", rig.JSON{
+				"name": "k", "queues": []string{"a*"}, "can": []string{ability},
+			})).Token)
 		}
 		wantNoText(t, scrape(t, keyThatCan("read"), []string{"sluice_queues 1\n"}), "orders", "shop")
-		wantEqual(t, "a publisher's scrape", keyThatCan("publish").Do(http.MethodGet, "/metrics", nil).Status, http.StatusForbidden)
-		wantEqual(t, "a stranger's scrape", s.WithToken("").Do(http.MethodGet, "/metrics", nil).Status, http.StatusUnauthorized)
+		wantEqual(t, "a publisher's scrape", keyThatCan("publish").Do(http.MethodGet, "/metrics", nil).Status,
+			http.StatusForbidden)
+		wantEqual(t, "a stranger's scrape", s.WithToken("").Do(http.MethodGet, "/metrics", nil).Status,
+			http.StatusUnauthorized)
 
 		s.Delete("/queues/orders")
 		scrape(t, s.Client, []string{"sluice_queues 1\n"}, "orders")
@@ -82,12 +93,15 @@ func TestQueuesPastTheCapAreSummedUnderAnEmptyLabel(t *testing.T) {
 	for i := range 503 {
 		// Among so many, one may meet a Redis that has stalled, and be told to retry.
 		rig.Await(t, "a publish", func() (rig.Reply, bool) {
-			reply := s.Do(http.MethodPost, fmt.Sprintf("/queues/q%03d/messages", i), rig.JSON{"id": "m", "data": 1, "onConflict": "skip"})
+			reply := s.Do(http.MethodPost, fmt.Sprintf("/queues/q%03d/messages", i), rig.JSON{
+				"id": "m", "data": 1, "onConflict": "skip",
+			})
 			return reply, reply.OK()
 		})
 	}
 	scrape(t, s.Client, []string{
-		"sluice_queues 503\n", `sluice_queue_messages{queue="q499",state="ready"} 1`, `sluice_queue_messages{queue="",state="ready"} 3`,
+		"sluice_queues 503\n", `sluice_queue_messages{queue="q499",state="ready"} 1`,
+		`sluice_queue_messages{queue="",state="ready"} 3`,
 	}, "q500")
 }
 

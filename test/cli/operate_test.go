@@ -24,13 +24,18 @@ func TestAnOperatorFindsOutWhyAMessageDiedAndReplaysIt(t *testing.T) {
 		})
 		s.Patch("/queues/orders", rig.JSON{"retry": rig.JSON{"maxAttempts": 1}})
 
-		wantText(t, s.ok("target", "add", "orders", "shop", receiver.URL, "-c", "3", "-H", "X-Team: a, b", "--timeout", "10m", "--lease", "1d12h"), "3 at a time", "whsec_")
+		wantText(t,
+			s.ok("target", "add", "orders", "shop", receiver.URL, "-c", "3", "-H", "X-Team: a, b", "--timeout", "10m",
+				"--lease", "1d12h"), "3 at a time", "whsec_")
 		wantText(t, s.ok("inspect", "orders", "--json"), `"timeoutMs":600000`, `"leaseMs":129600000`)
-		wantText(t, s.ok("publish", "orders", `{"total": 12}`, "--id", "order/1", "--key", "ada"), "Published message order/1")
+		wantText(t, s.ok("publish", "orders", `{"total": 12}`, "--id", "order/1", "--key", "ada"),
+			"Published message order/1")
 		wantEqual(t, "the header", receiver.Next().Header.Get("X-Team"), "a, b")
 		s.AwaitDrained("orders")
 
-		wantEqual(t, "the row", strings.Fields(strings.Split(s.ok("queues"), "\n")[1]), []string{"orders", "0", "0", "0", "1", "-", "-"})
+		wantEqual(t, "the row", strings.Fields(strings.Split(s.ok("queues"), "\n")[1]), []string{
+			"orders", "0", "0", "0", "1", "-", "-",
+		})
 		wantText(t, s.ok("inspect", "orders"), "1 dead", "shop is active, with 0 of 3 slots", receiver.URL)
 		wantText(t, s.ok("messages", "orders", "--state", "Dead"), "order/1", "ada", `{"total":12}`)
 		wantText(t, s.ok("inspect", "orders", "order/1"), "shop: fail", "500 no such column")
@@ -66,7 +71,8 @@ func TestScriptsGetEveryValueOnALineOfItsOwn(t *testing.T) {
 	wantEqual(t, "the listed", []any{len(all), all[1199].ID}, []any{1200, "1199"})
 	wantEqual(t, "the limited", len(jsonLines[rig.Message](t, s.ok("messages", "orders", "--json", "-n", "3"))), 3)
 	wantText(t, s.exits(0, "messages", "orders").Stderr, "There may be more")
-	wantEqual(t, "the data", string(jsonLines[rig.Message](t, s.ok("inspect", "exact", "a", "--json"))[0].Data), `{"n":12345678901234567890.10}`)
+	wantEqual(t, "the data", string(jsonLines[rig.Message](t, s.ok("inspect", "exact", "a", "--json"))[0].Data),
+		`{"n":12345678901234567890.10}`)
 	wantEqual(t, "the depth", jsonLines[rig.Queue](t, s.ok("queues", "--json"))[1].Ready, 1200)
 	inspected := jsonLines[struct {
 		Published int
@@ -125,7 +131,9 @@ func TestControlCharactersDoNotReachTheTerminal(t *testing.T) {
 		inText = "\x1b]0;title\a\r\n\t\x7f" + inName // and anything else
 	)
 	s, queue, id := start(t, rig.Embedded), "q"+inName, "id"+inText
-	receiver := rig.NewReceiver(t, func(rig.Push) rig.Answer { return rig.Answer{Status: http.StatusInternalServerError, Body: inText} })
+	receiver := rig.NewReceiver(t, func(rig.Push) rig.Answer {
+		return rig.Answer{Status: http.StatusInternalServerError, Body: inText}
+	})
 	var printed strings.Builder
 	run := func(code int, args ...string) {
 		t.Helper()
@@ -137,7 +145,9 @@ func TestControlCharactersDoNotReachTheTerminal(t *testing.T) {
 	run(0, "target", "add", queue, "t"+inName, receiver.URL)
 	follower := s.Spawn(nil, "messages", queue, "--follow")
 	awaitLine(t, follower, "Following")
-	run(0, "publish", queue, "--bodies", `{"id":"id\u001b]0;title\u0007\r\n\t`+"\x7f"+inName+`","key":"\u001b[1m","retry":{"maxAttempts":1},"data":[`+"\r\n\t\"\x7f"+inName+`"]}`)
+	run(0, "publish", queue, "--bodies",
+		`{"id":"id\u001b]0;title\u0007\r\n\t`+"\x7f"+inName+`","key":"\u001b[1m","retry":{"maxAttempts":1},"data":[`+
+			"\r\n\t\"\x7f"+inName+`"]}`)
 	awaitLine(t, follower, "dead")
 	for _, format := range []string{"--json=false", "--json"} {
 		run(0, "queues", format)

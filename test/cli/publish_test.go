@@ -56,7 +56,8 @@ func TestBadLinesAreNamedAndNothingIsPublished(t *testing.T) {
 		file+":2502: it is not one JSON value", file+":2504: it is not UTF-8", "nothing was published")
 
 	file = fileWith(t, `{"data":1}`+"\n"+`{"data":1,"dealyMs":5}`)
-	wantText(t, s.exits(badInput, "publish", "orders", "--bodies", "--file", file).Stderr, file+`:2: Unrecognized key: "dealyMs"`)
+	wantText(t, s.exits(badInput, "publish", "orders", "--bodies", "--file", file).Stderr,
+		file+`:2: Unrecognized key: "dealyMs"`)
 	wantText(t, s.exits(badInput, "publish", "orders", "--file", fileWith(t, "[\n  1,\n  2\n]\n")).Stderr, "jq -c")
 	wantEqual(t, "the queues", s.ok("queues"), "")
 	wantText(t, s.exits(0, "publish", "orders", "--file", fileWith(t, "[1, 2]")).Stderr, "published as one message")
@@ -73,7 +74,8 @@ func TestALineThatTheGatewayRefusesIsNamedAndTheRestAreStored(t *testing.T) {
 {"id":"b","data":4,"key":"k"}`, strings.Repeat("x", 2000), strings.Repeat("x", 17<<20)))
 
 	result := s.exits(conflict, "publish", "orders", "--bodies", "--file", file, "--json")
-	wantText(t, result.Stderr, ":2: Message 'a' already exists", ":3: Message payload exceeds", ":4: Invalid request. The body is over")
+	wantText(t, result.Stderr, ":2: Message 'a' already exists", ":3: Message payload exceeds",
+		":4: Invalid request. The body is over")
 	wantEqual(t, "the tally", result.Stdout, `{"published":2,"skipped":1,"refused":3}`+"\n")
 	wantEqual(t, "the messages", s.payloads("orders"), []string{"1", "4"})
 }

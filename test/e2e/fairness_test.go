@@ -56,7 +56,9 @@ func TestAHungTargetWithADeepBacklogHoldsUpNoOtherQueue(t *testing.T) {
 			}
 			return rig.Answer{}
 		})
-		gateway.Put("/queues/hung/targets/shop", rig.JSON{"url": receiver.URL, "concurrency": hungSlots, "timeoutMs": 0})
+		gateway.Put("/queues/hung/targets/shop", rig.JSON{
+			"url": receiver.URL, "concurrency": hungSlots, "timeoutMs": 0,
+		})
 		gateway.PublishMany("hung", backlog+hungSlots, order)
 		receiver.Take(hungSlots)
 

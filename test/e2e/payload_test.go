@@ -35,7 +35,9 @@ func TestEveryAttemptAndReplayIsSignedAndKeepsThePublishedBytes(t *testing.T) {
 					return rig.Answer{Status: http.StatusInternalServerError}
 				})
 				gateway.Patch(queuePath, attempts(2))
-				secret := rig.As[rig.Target](gateway.Put(targetPath, rig.JSON{"url": receiver.URL, "format": format})).Secret
+				secret := rig.As[rig.Target](gateway.Put(targetPath, rig.JSON{
+					"url": receiver.URL, "format": format,
+				})).Secret
 
 				gateway.Post(messagesPath, `{"id":"single","data":`+payload+`}`)
 				gateway.Post(queuePath+"/batch", `{"messages":[{"id":"batched","data":`+payload+`}]}`)

@@ -18,7 +18,8 @@ import (
 func wantRefusal(t *testing.T, reply rig.Reply, status int, cause string) {
 	t.Helper()
 	refusal := rig.As[rig.Refusal](reply).Error
-	if reply.Status != status || refusal.Code == "" || !strings.Contains(strings.ToLower(refusal.Message), strings.ToLower(cause)) {
+	if reply.Status != status || refusal.Code == "" ||
+		!strings.Contains(strings.ToLower(refusal.Message), strings.ToLower(cause)) {
 		t.Errorf("got %s, want %d with a message about %q", reply, status, cause)
 	}
 }
@@ -35,10 +36,13 @@ func TestBadInputGetsAClearRefusalAndChangesNothing(t *testing.T) {
 	}{
 		{"JSON that is cut short", "POST", "/messages", `{"data": {"total": 1`, 400, "JSON"},
 		{"text after the JSON", "POST", "/messages", `{"data": 1} and more`, 400, "JSON"},
-		{"a batch that is cut short after a good message", "POST", "/batch", `{"messages": [{"data": 1}, {"da`, 400, "JSON"},
+		{"a batch that is cut short after a good message", "POST", "/batch", `{"messages": [{"data": 1}, {"da`, 400,
+			"JSON"},
 		{"a delay given as text", "POST", "/messages", `{"data": 1, "delayMs": "soon"}`, 400, "delayMs"},
-		{"an upsert with a key that is a list", "POST", "/messages", `{"id": "order-0", "upsert": true, "data": 2, "key": []}`, 400, "key"},
-		{"a good setting beside one of the wrong type", "PATCH", "", `{"delayMs": 5, "concurrency": "many"}`, 400, "concurrency"},
+		{"an upsert with a key that is a list", "POST", "/messages",
+			`{"id": "order-0", "upsert": true, "data": 2, "key": []}`, 400, "key"},
+		{"a good setting beside one of the wrong type", "PATCH", "", `{"delayMs": 5, "concurrency": "many"}`, 400,
+			"concurrency"},
 		{"a body just over the limit", "POST", "/messages", messageOfSize(sizeLimit + 1), 413, fmt.Sprint(sizeLimit)},
 		{"a URL that is only words", "PUT", "/targets/shop", `{"url": "my n8n"}`, 400, "url"},
 		{"a URL without a host", "PUT", "/targets/shop", `{"url": "http:///webhook"}`, 400, "url"},
@@ -70,7 +74,8 @@ func TestBadInputGetsAClearRefusalAndChangesNothing(t *testing.T) {
 func TestAClientThatSendsAllOfAHugeBodyBeforeReadingSeesTheRefusal(t *testing.T) {
 	t.Parallel()
 	gateway := rig.Start(t, rig.Embedded)
-	request, err := http.NewRequest(http.MethodPost, gateway.URL+messagesPath, strings.NewReader(messageOfSize(4*sizeLimit)))
+	request, err := http.NewRequest(http.MethodPost, gateway.URL+messagesPath,
+		strings.NewReader(messageOfSize(4*sizeLimit)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +127,8 @@ func TestAPublishThatGot503IsSafeToRepeat(t *testing.T) {
 			gateway.Publish(queue, order(0))
 
 			outage.begin(redis)
-			wantRefusal(t, gateway.Do(http.MethodPost, messagesPath, order(1)), http.StatusServiceUnavailable, "unavailable")
+			wantRefusal(t, gateway.Do(http.MethodPost, messagesPath, order(1)), http.StatusServiceUnavailable,
+				"unavailable")
 			wantRefusal(t, gateway.Do(http.MethodGet, "/health/ready", nil), http.StatusServiceUnavailable, "not ready")
 			gateway.Get("/health/live")
 			outage.end(redis)

@@ -40,7 +40,8 @@ func TestAGeneratedTokenIsRequiredKeptAndNeverLogged(t *testing.T) {
 		token := printedToken(t, gateway)
 
 		for _, wrong := range []string{"", token + "x"} {
-			wantRefusal(t, gateway.WithToken(wrong).Do(http.MethodGet, "/queues", nil), http.StatusUnauthorized, "token")
+			wantRefusal(t, gateway.WithToken(wrong).Do(http.MethodGet, "/queues", nil), http.StatusUnauthorized,
+				"token")
 		}
 		gateway.WithToken(token).Get("/queues")
 		gateway.Restart()

@@ -19,7 +19,8 @@ func TestPortZeroPicksAFreeLoopbackPortAndLogsIt(t *testing.T) {
 
 func TestTheDemoShowsTheCapHoldingAndRetriesSucceeding(t *testing.T) {
 	t.Parallel()
-	summary := regexp.MustCompile(`40 of 40 delivered, 0 dead.* more than [1-4] at once \(cap 4\); [1-9]\d* runs failed`)
+	summary := regexp.MustCompile(
+		`40 of 40 delivered, 0 dead.* more than [1-4] at once \(cap 4\); [1-9]\d* runs failed`)
 	result := rig.Run(t, nil, "demo", "--once")
 	if result.Code != 0 || !summary.MatchString(result.Stdout) {
 		t.Fatalf("the demo ended with code %d:\n%s%s", result.Code, result.Stdout, result.Stderr)

@@ -67,7 +67,9 @@ func orderID(i int) string { return fmt.Sprint("order-", i) }
 // publish sends the burst's messages from first up to, but not including, end.
 func (p pipeline) publish(first, end int) {
 	p.t.Helper()
-	p.gateway.PublishMany(queue, end-first, func(i int) rig.JSON { return rig.JSON{"id": orderID(first + i), "data": i} })
+	p.gateway.PublishMany(queue, end-first, func(i int) rig.JSON {
+		return rig.JSON{"id": orderID(first + i), "data": i}
+	})
 }
 
 // wantAllFinished checks that Sluice acked the whole burst and that, by n8n's
@@ -150,7 +152,8 @@ func TestAFailingRunIsRetriedAndThenDeadWithTheAnswerInItsLog(t *testing.T) {
 		t.Fatalf("got %+v, want it dead after 3 attempts", message)
 	}
 	for _, attempt := range message.Attempts {
-		if attempt.Status != http.StatusInternalServerError || !strings.Contains(attempt.Response, "Error in workflow") {
+		if attempt.Status != http.StatusInternalServerError ||
+			!strings.Contains(attempt.Response, "Error in workflow") {
 			t.Errorf("attempt %+v does not hold n8n's answer", attempt)
 		}
 	}
@@ -160,11 +163,15 @@ func TestAFailingRunIsRetriedAndThenDeadWithTheAnswerInItsLog(t *testing.T) {
 }
 
 func TestAnOutageMidBurstLosesAndKillsNothing(t *testing.T) {
-	for name, halt := range map[string]func(*lab.N8N){"n8n is stopped": (*lab.N8N).Stop, "n8n is killed": (*lab.N8N).Kill} {
+	for name, halt := range map[string]func(*lab.N8N){
+		"n8n is stopped": (*lab.N8N).Stop, "n8n is killed": (*lab.N8N).Kill,
+	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPipeline(t, whenFinished, "success", oneSecondOfWork())
 			p.publish(0, burst/2)
-			p.gateway.AwaitQueue(queue, "the burst is under way", func(q rig.Queue) bool { return q.Acked >= 2*concurrency })
+			p.gateway.AwaitQueue(queue, "the burst is under way", func(q rig.Queue) bool {
+				return q.Acked >= 2*concurrency
+			})
 
 			halt(p.n8n)
 			// A stopping n8n goes on serving open connections, and may finish all that was waiting.

@@ -79,15 +79,18 @@ func (a *auditor) check(request *http.Request, sent []byte, response *http.Respo
 		return nil
 	}
 	request.Body = io.NopCloser(bytes.NewReader(sent))
-	input := &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route, Options: &openapi3filter.Options{
-		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true,
-	}}
+	input := &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route,
+		Options: &openapi3filter.Options{
+			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true,
+		}}
 	if response.StatusCode < http.StatusBadRequest {
 		if err := openapi3filter.ValidateRequest(request.Context(), input); err != nil {
 			return err
 		}
 	}
-	output := &openapi3filter.ResponseValidationInput{RequestValidationInput: input, Status: response.StatusCode, Header: response.Header}
+	output := &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: input, Status: response.StatusCode, Header: response.Header,
+	}
 	return openapi3filter.ValidateResponse(request.Context(), output.SetBodyBytes(replayable(&response.Body)))
 }
 
@@ -98,7 +101,9 @@ func (a *auditor) checkPush(push rig.Push) {
 	request.Header = push.Header
 	item := a.description.Webhooks["push"]
 	route := &routers.Route{Spec: a.description, PathItem: item, Operation: item.Post}
-	if err := openapi3filter.ValidateRequest(a.t.Context(), &openapi3filter.RequestValidationInput{Request: request, Route: route}); err != nil {
+	err := openapi3filter.ValidateRequest(a.t.Context(),
+		&openapi3filter.RequestValidationInput{Request: request, Route: route})
+	if err != nil {
 		a.t.Errorf("a push: %v", err)
 	}
 }

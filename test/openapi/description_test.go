@@ -77,7 +77,8 @@ func TestEveryRouteIsDescribedWithWhoMayCallIt(t *testing.T) {
 		}
 	}
 
-	metrics := api.Route{Method: "GET", Path: "/metrics", Access: api.Access{Any: []auth.Ability{auth.Read}}} // mounted by the command
+	// Mounted by the command.
+	metrics := api.Route{Method: "GET", Path: "/metrics", Access: api.Access{Any: []auth.Ability{auth.Read}}}
 	routes := append(api.New(api.Config{Budget: budget.New(0)}).Routes(), socket.NewServer(nil).Routes()...)
 	for _, route := range append(routes, api.DescriptionRoute(), metrics) {
 		name := route.Method + " " + regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")

@@ -41,7 +41,9 @@ func TestRealTrafficMatchesTheDescription(t *testing.T) {
 	if result := gateway.Run("restore", file, "--url", c.URL); result.Code != 0 {
 		t.Errorf("restore: %+v", result)
 	}
-	for _, path := range []string{"/sources/shop", "/queues/pushed/targets/shop", "/queues/timed/schedules/nightly", "/queues/orders"} {
+	for _, path := range []string{
+		"/sources/shop", "/queues/pushed/targets/shop", "/queues/timed/schedules/nightly", "/queues/orders",
+	} {
 		c.Delete(path)
 	}
 	a.wantEveryStatusSeen()
@@ -51,17 +53,27 @@ func useMessages(c *rig.Client) {
 	const queue, messages = "/queues/orders", "/queues/orders/messages"
 	c.Put(queue, nil)
 	c.Patch(queue, object{
-		"paused": true, "concurrency": 5, "rate": object{"limit": 5, "perMs": 1000}, "delayMs": 0, "visibilityTimeoutMs": 1000,
-		"retry":    object{"maxAttempts": 3, "strategy": "linear", "baseMs": 1, "maxMs": 2, "factor": 1.5, "jitter": true},
+		"paused": true, "concurrency": 5, "rate": object{"limit": 5, "perMs": 1000}, "delayMs": 0,
+		"visibilityTimeoutMs": 1000,
+		"retry": object{
+			"maxAttempts": 3, "strategy": "linear", "baseMs": 1, "maxMs": 2, "factor": 1.5, "jitter": true,
+		},
 		"debounce": nil, "dedupeMs": 1, "maxDepth": 3, "maxMessageBytes": 100, "notify": "events", "maxsize": 2048,
 		"history": object{"count": 1, "ageMs": 1, "maxBytes": 1},
 	})
-	c.Post(messages, object{"id": "a", "key": "k", "data": nil, "runAt": "2100-01-01T00:00:00Z", "retry": object{"maxAttempts": 2}})
+	c.Post(messages, object{
+		"id": "a", "key": "k", "data": nil, "runAt": "2100-01-01T00:00:00Z", "retry": object{"maxAttempts": 2},
+	})
 	c.Post(messages, object{"id": "a", "data": []int{1}, "ttlMs": 5000, "upsert": true})
 	c.Do(http.MethodPost, messages, object{"id": "a", "data": 1})
 	c.Do(http.MethodPost, messages, object{"data": strings.Repeat("x", 200)})
 	c.Do(http.MethodPost, messages, object{"dta": 1})
-	c.Post(queue+"/batch", object{"messages": []object{{"data": 1, "delayMs": 1}, {"data": 2}, {"id": "a", "data": 3, "onConflict": "skip"}, {"data": 4}}})
+	c.Post(queue+"/batch",
+		object{
+			"messages": []object{
+				{"data": 1, "delayMs": 1}, {"data": 2}, {"id": "a", "data": 3, "onConflict": "skip"}, {"data": 4},
+			},
+		})
 	c.Do(http.MethodPost, messages, object{"data": 1})
 	c.Get(messages + "?limit=1")
 	c.Get(messages + "?state=delayed&key=k&q=1&from=1&to=2101-01-01T00:00:00Z")
@@ -109,7 +121,8 @@ func useConsumers(t *testing.T, c *rig.Client) {
 	c.Post(queue+"/messages/a/ack", nil)
 
 	c.Do(http.MethodGet, queue+"/subscribe", nil)
-	socket, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(c.URL, "http")+queue+"/subscribe", http.Header{"Authorization": {"Bearer " + c.Token}})
+	socket, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(c.URL, "http")+queue+"/subscribe",
+		http.Header{"Authorization": {"Bearer " + c.Token}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,10 +133,15 @@ func useTargets(t *testing.T, a *auditor, c *rig.Client) {
 	t.Helper()
 	const target = "/queues/pushed/targets/shop"
 	receiver := rig.NewReceiver(t, func(rig.Push) rig.Answer { return rig.Answer{Status: http.StatusGone} })
-	c.Put(target, object{"url": receiver.URL, "auth": object{"type": "aws", "region": "eu-west-1", "accessKeyId": "AKID", "secretAccessKey": "secret"}})
 	c.Put(target, object{
-		"url": receiver.URL, "method": "POST", "concurrency": 2, "rate": object{"limit": 5, "perMs": 1000}, "ack": "finished", "format": "envelope",
-		"timeoutMs": 0, "leaseMs": 0, "headers": object{"X-A": "b"}, "auth": object{"type": "jwt", "secret": strings.Repeat("s", 32)}, "paused": false,
+		"url":  receiver.URL,
+		"auth": object{"type": "aws", "region": "eu-west-1", "accessKeyId": "AKID", "secretAccessKey": "secret"},
+	})
+	c.Put(target, object{
+		"url": receiver.URL, "method": "POST", "concurrency": 2, "rate": object{"limit": 5, "perMs": 1000},
+		"ack": "finished", "format": "envelope",
+		"timeoutMs": 0, "leaseMs": 0, "headers": object{"X-A": "b"},
+		"auth": object{"type": "jwt", "secret": strings.Repeat("s", 32)}, "paused": false,
 	})
 	c.Patch(target, object{"headers": object{"X-A": nil}, "rate": nil})
 	c.Post(target+"/rotate", nil)
@@ -137,7 +155,9 @@ func useTargets(t *testing.T, a *auditor, c *rig.Client) {
 
 func useSources(t *testing.T, c *rig.Client) {
 	t.Helper()
-	settings := object{"routes": []object{{"queue": "inbound", "when": "query.skip == nil"}}, "id": "query.id", "key": "query.key"}
+	settings := object{
+		"routes": []object{{"queue": "inbound", "when": "query.skip == nil"}}, "id": "query.id", "key": "query.key",
+	}
 	url := rig.As[struct{ URL string }](c.Put("/sources/shop", settings)).URL
 	c.Post(url+"?id=1", "\x00\xff")
 	c.Put(url+"?id=1", object{})
@@ -147,7 +167,10 @@ func useSources(t *testing.T, c *rig.Client) {
 	lease(c, "inbound")
 	c.Get("/queues/inbound/messages")
 
-	settings["verify"] = object{"scheme": "hmac", "secret": "secret", "header": "x-signature", "algorithm": "sha256", "encoding": "hex", "prefix": "v="}
+	settings["verify"] = object{
+		"scheme": "hmac", "secret": "secret", "header": "x-signature", "algorithm": "sha256", "encoding": "hex",
+		"prefix": "v=",
+	}
 	c.Put("/sources/shop", settings)
 	c.Do(http.MethodPost, url, object{})
 	rig.Await(t, "the source to show its refusal", func() (rig.Reply, bool) {
@@ -160,7 +183,9 @@ func useSources(t *testing.T, c *rig.Client) {
 func useSchedulesAndKeys(c *rig.Client) {
 	const schedule = "/queues/timed/schedules/nightly"
 	c.Put(schedule, object{"cron": "0 3 * * *", "timezone": "Europe/Berlin", "paused": true})
-	c.Put(schedule, object{"every": "P1D", "startAt": "2100-01-01T00:00:00Z", "data": object{}, "key": "k", "overlap": "allow"})
+	c.Put(schedule, object{
+		"every": "P1D", "startAt": "2100-01-01T00:00:00Z", "data": object{}, "key": "k", "overlap": "allow",
+	})
 	c.Get(schedule)
 	c.Get("/queues/timed/schedules")
 	c.Post("/schedules/preview", object{"cron": "0 3 * * *", "from": "2030-01-01T00:00:00Z", "count": 2})

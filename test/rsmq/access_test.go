@@ -26,7 +26,9 @@ var allowed = map[string]string{
 }
 
 func newKey(gateway *rig.Gateway, ability string) (key struct{ ID, Token string }) {
-	return rig.As[struct{ ID, Token string }](gateway.Post("/keys", rig.JSON{"name": ability, "queues": []string{"shop-*"}, "can": []string{ability}}))
+	return rig.As[struct{ ID, Token string }](gateway.Post("/keys", rig.JSON{
+		"name": ability, "queues": []string{"shop-*"}, "can": []string{ability},
+	}))
 }
 
 func TestEveryRouteChecksTheAbilityAndTheQueue(t *testing.T) {
@@ -97,7 +99,8 @@ func TestTheTokenMayComeAsBasicCredentials(t *testing.T) {
 	t.Parallel()
 	_, rest := start(t, rig.Embedded)
 	for credentials, want := range map[string]int{
-		"anyone:" + rig.Token: 200, ":" + rig.Token: 200, rig.Token + ":": 200, "anyone:wrong": 401, rig.Token + ":wrong": 401, ":": 401,
+		"anyone:" + rig.Token: 200, ":" + rig.Token: 200, rig.Token + ":": 200, "anyone:wrong": 401,
+		rig.Token + ":wrong": 401, ":": 401,
 	} {
 		client := rest.WithToken("")
 		client.Header.Set("Authorization", "basic "+base64.StdEncoding.EncodeToString([]byte(credentials)))

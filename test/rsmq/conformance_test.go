@@ -36,7 +36,10 @@ func ok(request, body, answer string) step {
 }
 
 func refused(request, body, name, message string) step {
-	return step{request: request, body: body, status: http.StatusInternalServerError, answer: fmt.Sprintf(`{"name":%q,"message":%q}`, name, message)}
+	return step{
+		request: request, body: body, status: http.StatusInternalServerError,
+		answer: fmt.Sprintf(`{"name":%q,"message":%q}`, name, message),
+	}
 }
 
 func (s step) as(mediaType string) step {
@@ -64,7 +67,8 @@ func delivery(text string, rc int) string {
 func receive(text string, rc int) step { return ok("GET /messages/{q}", "", delivery(text, rc)) }
 
 func attributes(vt, delay, maxsize, totalrecv, totalsent, msgs, hiddenmsgs int) string {
-	return fmt.Sprintf(`{"vt":%d,"delay":%d,"maxsize":%d,"totalrecv":%d,"totalsent":%d,"created":{n},"modified":{n},"msgs":%d,"hiddenmsgs":%d}`,
+	return fmt.Sprintf(`{"vt":%d,"delay":%d,"maxsize":%d,"totalrecv":%d,"totalsent":%d,"created":{n},"modified":{n},`+
+		`"msgs":%d,"hiddenmsgs":%d}`,
 		vt, delay, maxsize, totalrecv, totalsent, msgs, hiddenmsgs)
 }
 
@@ -77,7 +81,10 @@ func badSeconds(request, body, field string) step {
 }
 
 func noRoute(request string) step {
-	return step{request: request, status: http.StatusNotFound, answer: `{"name":"NOT_FOUND","message":"Cannot ` + request + `"}`}
+	return step{
+		request: request, status: http.StatusNotFound,
+		answer: `{"name":"NOT_FOUND","message":"Cannot ` + request + `"}`,
+	}
 }
 
 var (
@@ -97,7 +104,8 @@ var conformance = map[string][]step{
 		ok("GET /queues/{q}", "", attributes(9999999, 9999999, 1024, 0, 0, 0, 0)),
 	},
 	"numbers are read as leading integers, and null is the default": {
-		create(`{"vt":" 5x","delay":1.9,"maxsize":null}`), ok("GET /queues/{q}", "", attributes(5, 1, 65536, 0, 0, 0, 0)),
+		create(`{"vt":" 5x","delay":1.9,"maxsize":null}`),
+		ok("GET /queues/{q}", "", attributes(5, 1, 65536, 0, 0, 0, 0)),
 	},
 	"creating a queue twice changes nothing": {
 		create(`{"vt":0}`), refused("POST /queues/{q}", `{"vt":7}`, "queueExists", "Queue exists"),
@@ -120,7 +128,8 @@ var conformance = map[string][]step{
 		refused("GET /messages/a%20b", "", "invalidFormat", "Invalid qname format"),
 	},
 	"a deleted queue takes its messages and attributes with it": {
-		create(`{"maxsize":2000}`), send(message("a")), ok("DELETE /queues/{q}", "", one), noQueue("DELETE /queues/{q}", ""),
+		create(`{"maxsize":2000}`), send(message("a")), ok("DELETE /queues/{q}", "", one),
+		noQueue("DELETE /queues/{q}", ""),
 		create(""), ok("GET /queues/{q}", "", attributes(30, 0, 65536, 0, 0, 0, 0)), empty,
 	},
 	"a missing queue is reported before other mistakes, and is never created": {
@@ -165,14 +174,17 @@ var conformance = map[string][]step{
 		create(`{"maxsize":-1}`), send(message(strings.Repeat("a", 199_998))), tooLong(strings.Repeat("a", 199_999)),
 	},
 	"a message has its own delay, or else its queue's": {
-		create(`{"delay":900}`), send(message("late")), empty, ok("GET /queues/{q}", "", attributes(30, 900, 65536, 0, 1, 1, 1)),
+		create(`{"delay":900}`), send(message("late")), empty,
+		ok("GET /queues/{q}", "", attributes(30, 900, 65536, 0, 1, 1, 1)),
 		send(`{"message":"later","delay":9999999}`), send(`{"message":"now","delay":0}`), receive("now", 1),
 	},
 	"a vt of 0 hides nothing": {
 		patient, send(message("a")), ok("GET /messages/{q}?vt=0", "", delivery("a", 1)), receive("a", 2),
 		badSeconds("GET /messages/{q}?vt=", "", "vt"), badSeconds("GET /messages/{q}?vt=10000000", "", "vt"),
 	},
-	"a queue's vt of 0 hides nothing": {create(`{"vt":0}`), send(message("a")), receive("a", 1), receive("a", 2), receive("a", 3)},
+	"a queue's vt of 0 hides nothing": {
+		create(`{"vt":0}`), send(message("a")), receive("a", 1), receive("a", 2), receive("a", 3),
+	},
 	"a waiting or delayed message can be deleted": {
 		patient, send(message("a")), ok("DELETE /messages/{q}/{id}", "", one),
 		send(`{"message":"b","delay":900}`), ok("DELETE /messages/{q}/{id}", "", one),
@@ -199,14 +211,25 @@ var conformance = map[string][]step{
 	"bodies may be forms": {
 		create("vt=900&maxsize=2048").as(form), ok("GET /queues/{q}", "", attributes(900, 0, 2048, 0, 0, 0, 0)),
 		send("message=a+b;%22%C3%A9&delay=0").as(form), receive(`a b;\"é`, 1),
-		send("--x\r\nContent-Disposition: form-data; name=\"message\"\r\n\r\nparts\r\n--x--\r\n").as("multipart/form-data; boundary=x"),
+		send("--x\r\nContent-Disposition: form-data; name=\"message\"\r\n\r\nparts\r\n--x--\r\n").
+			as("multipart/form-data; boundary=x"),
 		receive("parts", 1),
 	},
-	"JSON may have a BOM, or be called a form": {patient, send("\uFEFF" + message("a") + "\r\n").as(form), receive("a", 1)},
+	"JSON may have a BOM, or be called a form": {
+		patient, send("\uFEFF" + message("a") + "\r\n").as(form), receive("a", 1),
+	},
 	"a body that cannot be read is 400, and stores nothing": {
 		patient,
-		{request: "POST /messages/{q}", body: `{"message":`, status: 400, answer: `{"name":"VALIDATION_ERROR","message":"Invalid request body. The body is not valid JSON: unexpected EOF, at byte {n}."}`},
-		{request: "POST /messages/{q}", body: "message=%E9", mediaType: form, status: 400, answer: `{"name":"VALIDATION_ERROR","message":"Invalid request body. message: This is not UTF-8; encode it so."}`},
+		{
+			request: "POST /messages/{q}", body: `{"message":`, status: 400,
+			answer: `{"name":"VALIDATION_ERROR","message":"Invalid request body. ` +
+				`The body is not valid JSON: unexpected EOF, at byte {n}."}`,
+		},
+		{
+			request: "POST /messages/{q}", body: "message=%E9", mediaType: form, status: 400,
+			answer: `{"name":"VALIDATION_ERROR","message":"Invalid request body. message: This is not UTF-8; ` +
+				`encode it so."}`,
+		},
 		empty,
 	},
 	"paths ignore a trailing slash and the case of their fixed part": {
@@ -214,7 +237,8 @@ var conformance = map[string][]step{
 		ok("DELETE /Messages/{q}/{id}/", "", one),
 	},
 	"other routes are 404, and take no message": {
-		patient, send(message("a")), noRoute("GET /"), noRoute("GET /message/{q}"), noRoute("PATCH /queues/{q}"), noRoute("DELETE /messages/{q}/"),
+		patient, send(message("a")), noRoute("GET /"), noRoute("GET /message/{q}"), noRoute("PATCH /queues/{q}"),
+		noRoute("DELETE /messages/{q}/"),
 		{request: "HEAD /messages/{q}", status: 404}, receive("a", 1),
 	},
 }

@@ -63,7 +63,8 @@ func (s *source) importInto(gateway *rig.Gateway, args string, succeeds bool, te
 	output := strings.Join(strings.Fields(result.Stdout+result.Stderr), " ")
 	if (result.Code == 0) != succeeds || strings.ContainsAny(result.Stderr, "\r\x1b") ||
 		slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(output, text) }) {
-		s.t.Fatalf("import %s: want success %t, no progress bar, and %q; got code %d and\n%s%s", args, succeeds, texts, result.Code, result.Stdout, result.Stderr)
+		s.t.Fatalf("import %s: want success %t, no progress bar, and %q; got code %d and\n%s%s",
+			args, succeeds, texts, result.Code, result.Stdout, result.Stderr)
 	}
 }
 
@@ -214,7 +215,9 @@ func (l *library) depth(qname string) int {
 // leaseAll leases every ready message, and gives the ids in the order of delivery.
 func leaseAll(gateway *rig.Gateway, queue string) (ids []string) {
 	for {
-		reply := gateway.Post("/queues/"+url.PathEscape(queue)+"/consume", rig.JSON{"count": 100, "visibilityTimeoutMs": 900_000})
+		reply := gateway.Post("/queues/"+url.PathEscape(queue)+"/consume", rig.JSON{
+			"count": 100, "visibilityTimeoutMs": 900_000,
+		})
 		messages := rig.As[struct{ Messages []rig.Message }](reply).Messages
 		if len(messages) == 0 {
 			return ids

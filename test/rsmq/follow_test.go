@@ -69,7 +69,8 @@ func TestAFollowerSharesAQueueWithRSMQsOwnClients(t *testing.T) {
 	if got := rsmq.receive("made-later", 900); len(got) > 0 {
 		t.Errorf("a consumer also got the message that is being moved: %v", got)
 	}
-	if call[int](rsmq, "deleteMessage", rig.JSON{"qname": "made-later", "id": reminder}) != 1 || gateway.Queue("made-later").Published != 1 {
+	if call[int](rsmq, "deleteMessage", rig.JSON{"qname": "made-later", "id": reminder}) != 1 ||
+		gateway.Queue("made-later").Published != 1 {
 		t.Error("a sender could not cancel its delayed message")
 	}
 }

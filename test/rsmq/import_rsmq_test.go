@@ -27,16 +27,20 @@ func TestAnImportKeepsSettingsOrderTimesAndCounts(t *testing.T) {
 
 		source.importInto(gateway, "rsmq", true, "idle 0 0 0 0 created", "jobs 602 1 0 0 created")
 
-		if keys := source.keys(); !slices.Equal(keys, []string{"rsmq:QUEUES", "rsmq:idle:Q", "rsmq:jobs:Q"}) || source.do("HLEN", "rsmq:jobs:Q") != int64(7) {
+		keys := source.keys()
+		if !slices.Equal(keys, []string{"rsmq:QUEUES", "rsmq:idle:Q", "rsmq:jobs:Q"}) ||
+			source.do("HLEN", "rsmq:jobs:Q") != int64(7) {
 			t.Errorf("the source should keep its queues and nothing else, but has %q", keys)
 		}
 		play(t, rest, "", []step{
-			ok("GET /queues/jobs", "", attributes(600, 700, 2048, 0, 602, 602, 1)), ok("GET /queues/idle", "", attributes(0, 0, -1, 0, 0, 0, 0)),
+			ok("GET /queues/jobs", "", attributes(600, 700, 2048, 0, 602, 602, 1)),
+			ok("GET /queues/idle", "", attributes(0, 0, -1, 0, 0, 0, 0)),
 		})
 		if reply := gateway.Get("/queues/jobs"); !strings.Contains(string(reply.Body), `"maxAttempts":0`) {
 			t.Errorf("the queue should retry without limit: %s", reply)
 		}
-		if m := lookUp(gateway, "jobs", late); m.State != "delayed" || m.AvailableAt != dueAt || string(m.Data) != `""` {
+		m := lookUp(gateway, "jobs", late)
+		if m.State != "delayed" || m.AvailableAt != dueAt || string(m.Data) != `""` {
 			t.Errorf("the message due at %d is %+v", dueAt, m)
 		}
 		want := received{tried["id"].(string), text, 2, int64(tried["fr"].(float64)), int64(tried["sent"].(float64))}
@@ -76,7 +80,9 @@ func TestWhatCannotBeMovedIsReportedAndStays(t *testing.T) {
 	gateway, source := rig.Start(t, rig.Embedded, "MAX_MESSAGE_BYTES=2000"), newSource(t)
 	rsmq := source.library("rsmq")
 	rsmq.create("jobs")
-	binary, large, huge := rsmq.send("jobs", "", 0), rsmq.send("jobs", strings.Repeat("a", 3000), 0), rsmq.send("jobs", "", 0)
+	binary := rsmq.send("jobs", "", 0)
+	large := rsmq.send("jobs", strings.Repeat("a", 3000), 0)
+	huge := rsmq.send("jobs", "", 0)
 	source.do("HSET", "rsmq:jobs:Q", binary, "caf\xe9", huge, strings.Repeat("a", 17<<20))
 	rsmq.sendMany("jobs", 3)
 	before := source.ZRangeWithScores(t.Context(), "rsmq:jobs", 0, 2).Val()
@@ -93,7 +99,8 @@ func TestWhatCannotBeMovedIsReportedAndStays(t *testing.T) {
 	if after := source.ZRangeWithScores(t.Context(), "rsmq:jobs", 0, -1).Val(); !slices.Equal(after, before) {
 		t.Errorf("the source had %v, and has %v", before, after)
 	}
-	if got := source.do("HGET", "rsmq:jobs:Q", binary); got != "caf\xe9" || source.do("SCARD", "rsmq:QUEUES") != int64(2) {
+	got := source.do("HGET", "rsmq:jobs:Q", binary)
+	if got != "caf\xe9" || source.do("SCARD", "rsmq:QUEUES") != int64(2) {
 		t.Errorf("the source was damaged; the body is %q", got)
 	}
 }
@@ -109,13 +116,15 @@ func TestAHeldMessageStaysUnlessItIsAskedFor(t *testing.T) {
 	held := rsmq.receive("jobs", 900)["id"].(string)
 	gateway.Patch("/queues/jobs", rig.JSON{"visibilityTimeoutMs": 1234})
 
-	source.importInto(gateway, "rsmq --ns shop:v2 --queue jobs", false, "jobs 1 0 1 0 kept its settings here", "consumers hold 1", "--leased")
+	source.importInto(gateway, "rsmq --ns shop:v2 --queue jobs", false, "jobs 1 0 1 0 kept its settings here",
+		"consumers hold 1", "--leased")
 	source.importInto(gateway, "rsmq --prefix shop:v2 --queue jobs --leased", true, "jobs 1 1 0 0")
 
 	if m := lookUp(gateway, "jobs", held); m.State != "delayed" || m.DeliveryCount != 1 {
 		t.Errorf("it should be hidden until its lease would have ended, but is %+v", m)
 	}
-	if reply := gateway.Get("/queues/jobs"); !strings.Contains(string(reply.Body), `"visibilityTimeoutMs":1234`) || rsmq.depth("other") != 1 {
+	reply := gateway.Get("/queues/jobs")
+	if !strings.Contains(string(reply.Body), `"visibilityTimeoutMs":1234`) || rsmq.depth("other") != 1 {
 		t.Errorf("the import went beyond what was asked: %s", reply)
 	}
 }
@@ -136,7 +145,8 @@ func TestAKilledImportRepeatsNothingAndKeepsTheOrder(t *testing.T) {
 		gateway.Post("/queues/jobs/messages/"+order[0]+"/ack", nil) // and this one has left the queue
 
 		source.importInto(gateway, "rsmq", true, "jobs 600 0 0 0", "500 had been stored already")
-		if delivered = append(delivered, leaseAll(gateway, "jobs")...); !slices.Equal(delivered, order) {
+		delivered = append(delivered, leaseAll(gateway, "jobs")...)
+		if !slices.Equal(delivered, order) {
 			t.Error("the order changed")
 		}
 		if q := gateway.Queue("jobs"); q.Published != 600 || rsmq.depth("jobs") != 0 {

@@ -24,7 +24,8 @@ func (s *source) publishToTheMQ(queue, id, data string, dueAt int64) {
 	} else {
 		s.do("ZADD", base+":delayed", dueAt, id)
 	}
-	s.do("HSET", base+":msg:"+id, "id", id, "queue", queue, "data", data, "state", state, "consumer", "", "deliveries", 0,
+	s.do("HSET", base+":msg:"+id, "id", id, "queue", queue, "data", data, "state", state, "consumer", "", "deliveries",
+		0,
 		"availableAt", dueAt, "visibleAt", 0, "createdAt", publishedAt, "updatedAt", publishedAt)
 }
 
@@ -63,7 +64,8 @@ func TestTheMQsMessagesKeepTheirIdsBytesOrderAndTimes(t *testing.T) {
 		if m := lookUp(gateway, queue, "late"); m.State != "delayed" || m.AvailableAt != dueAt {
 			t.Errorf("the message due at %d is %+v", dueAt, m)
 		}
-		if m := lookUp(gateway, queue, "expired"); string(m.Data) != data || m.CreatedAt != publishedAt || m.DeliveryCount != 3 {
+		if m := lookUp(gateway, queue, "expired"); string(m.Data) != data || m.CreatedAt != publishedAt ||
+			m.DeliveryCount != 3 {
 			t.Errorf("got %+v", m)
 		}
 		if got := leaseAll(gateway, queue); !slices.Equal(got, order) {
@@ -109,7 +111,8 @@ func TestTheMQsIdsDoNotProveThatAMessageIsHere(t *testing.T) {
 		`"taken" of "orders" stays at the source: another message has its id here`,
 		`"upserted" of "orders" stays at the source: another message has its id here`,
 		`"torn" of "orders" stays at the source: its data is not JSON`)
-	if m := lookUp(gateway, "orders", "taken"); string(m.Data) != `"newer"` || source.do("EXISTS", "themq:q:orders:msg:taken") != int64(1) {
+	m := lookUp(gateway, "orders", "taken")
+	if string(m.Data) != `"newer"` || source.do("EXISTS", "themq:q:orders:msg:taken") != int64(1) {
 		t.Errorf("one of the two messages was lost; here is %+v", m)
 	}
 }
@@ -125,7 +128,8 @@ func TestAMessageUpsertedInTheMQDuringItsMoveIsNotRemoved(t *testing.T) {
 	source.do("HSET", "themq:q:orders:msg:a", "data", `"new"`)
 	close(stall.resume)
 
-	if code, err := running.Wait(); code == 0 || err != nil || source.do("HGET", "themq:q:orders:msg:a", "data") != `"new"` {
+	code, err := running.Wait()
+	if code == 0 || err != nil || source.do("HGET", "themq:q:orders:msg:a", "data") != `"new"` {
 		t.Errorf("the import ended with %d, %v", code, err)
 	}
 }

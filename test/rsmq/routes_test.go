@@ -73,8 +73,10 @@ func TestTheyAreOrdinaryQueues(t *testing.T) {
 
 		t.Run("other JSON is received as its text, and deleted by its own id", func(t *testing.T) {
 			gateway, rest := gateway.In(t), rest.In(t)
-			createdAt := rig.As[struct{ CreatedAt int64 }](gateway.Post("/queues/mixed/messages", `{"id":"order/4 2","data":{"n": 1.0}}`)).CreatedAt
-			if m := awaitMessage(t, rest, "/messages/mixed?vt=900"); m.ID != "order/4 2" || m.Message != `{"n": 1.0}` || m.Sent != createdAt {
+			createdAt := rig.As[struct{ CreatedAt int64 }](gateway.Post("/queues/mixed/messages",
+				`{"id":"order/4 2","data":{"n": 1.0}}`)).CreatedAt
+			m := awaitMessage(t, rest, "/messages/mixed?vt=900")
+			if m.ID != "order/4 2" || m.Message != `{"n": 1.0}` || m.Sent != createdAt {
 				t.Errorf("got %+v", m)
 			}
 			rest.Delete("/messages/mixed/order%2F4%202")
@@ -85,7 +87,8 @@ func TestTheyAreOrdinaryQueues(t *testing.T) {
 
 		t.Run("an id that only looks like RSMQ's does not decide sent", func(t *testing.T) {
 			reply := gateway.In(t).Publish("hashed", rig.JSON{"id": "d41d8cd98f00b204e9800998ecf8427e", "data": "a"})
-			if m := awaitMessage(t, rest.In(t), "/messages/hashed"); m.Sent != rig.As[struct{ CreatedAt int64 }](reply).CreatedAt {
+			createdAt := rig.As[struct{ CreatedAt int64 }](reply).CreatedAt
+			if m := awaitMessage(t, rest.In(t), "/messages/hashed"); m.Sent != createdAt {
 				t.Errorf("got %+v after %s", m, reply)
 			}
 		})

@@ -28,7 +28,9 @@ const (
 // capped starts a gateway that the kernel refuses more memory than the cap. The released
 // binary has no race detector, whose own memory would be far over it.
 func capped(t *testing.T, store rig.Store, settings ...string) *rig.Gateway {
-	return rig.StartProgram(t, []string{"/bin/sh", "-c", fmt.Sprint("ulimit -d ", memoryCapKiB, ` && exec "$0"`), released(t)}, store, settings...)
+	return rig.StartProgram(t,
+		[]string{"/bin/sh", "-c", fmt.Sprint("ulimit -d ", memoryCapKiB, ` && exec "$0"`), released(t)}, store,
+		settings...)
 }
 
 // atOnce makes the same call n times at once, and yields the statuses as they come.
@@ -75,12 +77,16 @@ func TestAHundredOfTheLargestMessagesAtOnceAreStoredAndDeliveredWithinTheCap(t *
 				t.Fatalf("statuses: %v", statuses)
 			}
 
-			sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+			sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				_, _ = io.Copy(io.Discard, r.Body)
+			}))
 			defer sink.Close()
 			gateway.Put("/queues/q/targets/sink", rig.JSON{"url": sink.URL, "concurrency": 100})
 			// One by one, since a slow disk may take longer over a gigabyte than any one wait lasts.
 			for done := range stored {
-				gateway.AwaitQueue("q", fmt.Sprint("ack ", done+1, " of ", stored), func(q rig.Queue) bool { return q.Acked > done })
+				gateway.AwaitQueue("q", fmt.Sprint("ack ", done+1, " of ", stored), func(q rig.Queue) bool {
+					return q.Acked > done
+				})
 			}
 		})
 	}
@@ -100,24 +106,50 @@ func TestInputPastALimitIsRefusedWithinTheCap(t *testing.T) {
 		status                    int
 		says                      string
 	}{
-		{name: "a payload one byte too large", path: messages, body: message(largest + 1), status: 413, says: "10485760 byte limit"},
-		{name: "a body far too large", path: messages, body: message(2 * largest), status: 413, says: "MAX_MESSAGE_BYTES"},
-		{name: "a gzip bomb", path: messages, header: "Content-Encoding", value: "gzip", body: bomb.Bytes(), status: 413, says: "MAX_MESSAGE_BYTES"},
-		{name: "endless nesting", path: messages, body: []byte(`{"data":` + strings.Repeat("[", 1<<20)), status: 400, says: "depth"},
-		{name: "a batch of millions", path: "/queues/q/batch", body: []byte(`{"messages":[` + strings.Repeat("{},", 1<<21) + `{}]}`), status: 400, says: "at most 1000"},
-		{name: "a long id", path: messages, body: []byte(`{"data":1,"id":"` + strings.Repeat("é", 501) + `"}`), status: 400, says: "at most 500"},
-		{name: "a long queue name", path: "/queues/" + strings.Repeat("q", 201) + "/messages", body: message(10), status: 400, says: "at most 200"},
-		{name: "large headers", path: messages, header: "X-Padding", value: strings.Repeat("x", 17<<10), status: 431, says: "Header"},
+		{
+			name: "a payload one byte too large", path: messages, body: message(largest + 1), status: 413,
+			says: "10485760 byte limit",
+		},
+		{
+			name: "a body far too large", path: messages, body: message(2 * largest), status: 413,
+			says: "MAX_MESSAGE_BYTES",
+		},
+		{
+			name: "a gzip bomb", path: messages, header: "Content-Encoding", value: "gzip", body: bomb.Bytes(),
+			status: 413, says: "MAX_MESSAGE_BYTES",
+		},
+		{
+			name: "endless nesting", path: messages, body: []byte(`{"data":` + strings.Repeat("[", 1<<20)), status: 400,
+			says: "depth",
+		},
+		{
+			name: "a batch of millions", path: "/queues/q/batch",
+			body: []byte(`{"messages":[` + strings.Repeat("{},", 1<<21) + `{}]}`), status: 400, says: "at most 1000",
+		},
+		{
+			name: "a long id", path: messages, body: []byte(`{"data":1,"id":"` + strings.Repeat("é", 501) + `"}`),
+			status: 400, says: "at most 500",
+		},
+		{
+			name: "a long queue name", path: "/queues/" + strings.Repeat("q", 201) + "/messages", body: message(10),
+			status: 400, says: "at most 200",
+		},
+		{
+			name: "large headers", path: messages, header: "X-Padding", value: strings.Repeat("x", 17<<10), status: 431,
+			says: "Header",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			client := gateway.In(t)
 			if c.header != "" {
 				client.Header.Set(c.header, c.value)
 			}
-			if reply := client.Do(http.MethodPost, c.path, c.body); reply.Status != c.status || !strings.Contains(string(reply.Body), c.says) {
+			reply := client.Do(http.MethodPost, c.path, c.body)
+			if reply.Status != c.status || !strings.Contains(string(reply.Body), c.says) {
 				t.Errorf("got %s, want %d about %q", reply, c.status, c.says)
 			}
-			if statuses := together(t, client, 50, c.path, c.body); statuses[c.status]+statuses[http.StatusServiceUnavailable] != 50 {
+			statuses := together(t, client, 50, c.path, c.body)
+			if statuses[c.status]+statuses[http.StatusServiceUnavailable] != 50 {
 				t.Errorf("fifty at once got %v", statuses)
 			}
 		})
@@ -173,7 +205,8 @@ func TestFailedSignInsAtOnceAreLimited(t *testing.T) {
 	browser := capped(t, rig.Embedded).WithToken("")
 	browser.Header.Set("Sec-Fetch-Site", "same-origin")
 	browser.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	if statuses := together(t, browser, 100, "/ui/sign-in", []byte("token=guess")); statuses[http.StatusForbidden] != 10 || statuses[http.StatusTooManyRequests] != 90 {
+	statuses := together(t, browser, 100, "/ui/sign-in", []byte("token=guess"))
+	if statuses[http.StatusForbidden] != 10 || statuses[http.StatusTooManyRequests] != 90 {
 		t.Errorf("100 wrong tokens got %v, want 10 judged", statuses)
 	}
 }

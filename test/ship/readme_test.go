@@ -13,7 +13,8 @@ import (
 // Only the ports and the data directory differ from what a reader types.
 func TestTheREADMEsCommandsMakeTheDeliveryThatItShows(t *testing.T) {
 	t.Parallel()
-	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)\n```").FindAllStringSubmatch(rig.ReadFile(t, filepath.Join(rig.Root(t), "README.md")), 3)
+	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)\n```").
+		FindAllStringSubmatch(rig.ReadFile(t, filepath.Join(rig.Root(t), "README.md")), 3)
 	start, publish, shown := blocks[0][1], blocks[1][1], blocks[2][1]
 	if start != "go run ./cmd/gateway" {
 		t.Fatalf("the README starts Sluice with %q, which is not what the rig builds", start)
@@ -23,7 +24,8 @@ func TestTheREADMEsCommandsMakeTheDeliveryThatItShows(t *testing.T) {
 		"localhost:3000", strings.Replace(gateway.URL, "http://127.0.0.1", "localhost", 1),
 		"http://localhost:5678", receiver.URL)
 
-	run(t, rig.Root(t), "env", "DATA_DIR="+gateway.DataDir, "API_TOKEN=", "REDIS_URL=", "no_proxy=localhost", "sh", "-ec", ports.Replace(publish))
+	run(t, rig.Root(t), "env", "DATA_DIR="+gateway.DataDir, "API_TOKEN=", "REDIS_URL=", "no_proxy=localhost", "sh",
+		"-ec", ports.Replace(publish))
 	want, _, _ := strings.Cut(ports.Replace(shown), "…")
 	if got := string(receiver.Next().Body); !strings.HasPrefix(got, want) {
 		t.Errorf("the webhook got\n%s\nand the README shows\n%s", got, want)
@@ -44,7 +46,9 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			found := err == nil && match[2] == ""
 			if err == nil && !found {
 				for _, title := range heading.FindAllStringSubmatch(rig.ReadFile(t, target), -1) {
-					found = found || match[2] == "#"+strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+					found = found ||
+						match[2] == "#"+
+							strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
 				}
 			}
 			if !found {

@@ -46,7 +46,8 @@ var unpacking sync.Once
 // released gives the binary from this platform's archive.
 func released(t *testing.T) string {
 	unpacking.Do(func() {
-		run(t, rig.Root(t), "make", "archives", "DIST="+scratch, "VERSION=v0-test", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+		run(t, rig.Root(t), "make", "archives", "DIST="+scratch, "VERSION=v0-test",
+			"PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 		run(t, scratch, "tar", "-xzf", archiveName+".tar.gz")
 	})
 	return filepath.Join(scratch, archiveName, "gateway")
@@ -96,7 +97,8 @@ func TestABinaryInstalledFromACloneDoesTheMainJob(t *testing.T) {
 	}
 
 	binary := filepath.Join(bin, "gateway")
-	if version := run(t, bin, binary, "--version"); !strings.Contains(version, commit) && !strings.HasPrefix(version, "sluice v") {
+	version := run(t, bin, binary, "--version")
+	if !strings.Contains(version, commit) && !strings.HasPrefix(version, "sluice v") {
 		t.Errorf("--version says %q, want the commit %s or its tag", version, commit)
 	}
 	doesTheMainJob(t, binary)

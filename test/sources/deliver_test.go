@@ -15,7 +15,9 @@ const (
 	formType  = "application/x-www-form-urlencoded"
 	partsType = "multipart/form-data; boundary=B"
 	parts     = "--B\r\nContent-Disposition: form-data; name=\"to\"\r\n\r\nAnn\r\n" +
-		"--B\r\nContent-Disposition: form-data; name=\"scan\"; filename=\"a.png\"\r\nContent-Type: image/png\r\n\r\n\x89PNG\r\n--B--\r\n"
+
+		"--B\r\nContent-Disposition: form-data; name=\"scan\"; " +
+		"filename=\"a.png\"\r\nContent-Type: image/png\r\n\r\n\x89PNG\r\n--B--\r\n"
 	exactJSON = `{ "n": 1.50, "id": 9007199254740993, "n": "\u00e9<\ud83d" }`
 )
 
@@ -55,10 +57,13 @@ func TestEveryKindOfBodyReachesBothFormats(t *testing.T) {
 			{"a byte order mark is no part of JSON", "Application/JSON; charset=utf-8", "\uFEFF[1]\r\n", `[1]`, ""},
 			{"JSON under another name is JSON", "text/plain", `{"Type":"Notification"}`, `{"Type":"Notification"}`, ""},
 			{"broken JSON is text", "application/json", `1,"leaseUrl":"x"`, `"1,\"leaseUrl\":\"x\""`, ""},
-			{"JSON nested too deeply is text", "application/json", strings.Repeat("[", 20_000), `"` + strings.Repeat("[", 20_000) + `"`, ""},
+			{"JSON nested too deeply is text", "application/json", strings.Repeat("[", 20_000),
+				`"` + strings.Repeat("[", 20_000) + `"`, ""},
 			{"a form is an object", formType, "b=x+y;z&a=1&a=%C3%A9", `{"a":["1","é"],"b":"x y;z"}`, ""},
 			{"a form in Latin-1 is text", formType, "a=%E9", `"a=%E9"`, ""},
-			{"a multipart form is an object", partsType, parts, `{"scan":{"contentType":"image/png","data":"iVBORw==","encoding":"base64","filename":"a.png"},"to":"Ann"}`, ""},
+			{"a multipart form is an object", partsType, parts,
+				`{"scan":{"contentType":"image/png","data":"iVBORw==","encoding":"base64","filename":"a.png"},` +
+					`"to":"Ann"}`, ""},
 			{"a multipart form cut short is bytes", partsType, "--B\r\n", `"LS1CDQo="`, `"base64"`},
 			{"XML is text", "application/xml", "<a>\n\n\"</a>", `"<a>\n\n\"</a>"`, ""},
 			{"a number in text is text", "text/plain", "42", `"42"`, ""},
@@ -80,16 +85,23 @@ func TestARawTargetSeesTheProvidersRequestBeneathItsOwnSettings(t *testing.T) {
 	g, workflow := rig.Start(t, rig.Embedded), rig.NewReceiver(t, rig.Accept)
 	url := save(g.Client, "github", rig.JSON{})
 	provider(g.Client,
-		"X-GitHub-Event", "push", "X-Hub-Signature-256", "sha256=00", "X-Twice", "1", "X-Twice", "2", "X-Tenant", "theirs", "User-Agent", "theirs",
-		"Webhook-Id", "theirs", "Sluice-Lease-Url", "theirs", "Sluice-Action", "theirs", "X-Forwarded-Host", "theirs", "Connection", "X-Hop", "X-Hop", "theirs",
-		"Authorization", "Bearer credential", "Cookie", "a=credential", "X-Api-Key", "credential", "X-Gitlab-Token", "credential",
+		"X-GitHub-Event", "push", "X-Hub-Signature-256", "sha256=00", "X-Twice", "1", "X-Twice", "2", "X-Tenant",
+		"theirs", "User-Agent", "theirs",
+		"Webhook-Id", "theirs", "Sluice-Lease-Url", "theirs", "Sluice-Action", "theirs", "X-Forwarded-Host", "theirs",
+		"Connection", "X-Hop", "X-Hop", "theirs",
+		"Authorization", "Bearer credential", "Cookie", "a=credential", "X-Api-Key", "credential", "X-Gitlab-Token",
+		"credential",
 	).Post(url+"?b=%2f+1&a&tenant=theirs&%74enant[]=theirs&b=2", `{}`)
 	wantAbsent(t, string(g.Get("/queues/github/messages").Body), "credential")
 
-	g.Put("/queues/github/targets/n8n", rig.JSON{"url": workflow.URL + "/hook?tenant=ours", "format": "raw", "headers": rig.JSON{"x-tenant": "ours"}})
+	g.Put("/queues/github/targets/n8n", rig.JSON{
+		"url": workflow.URL + "/hook?tenant=ours", "format": "raw", "headers": rig.JSON{"x-tenant": "ours"},
+	})
 	push := workflow.Next()
 	want(t, "URI", push.URI, "/hook?tenant=ours&b=%2f+1&a&b=2")
-	for name, value := range map[string]string{"X-GitHub-Event": "push", "X-Hub-Signature-256": "sha256=00", "X-Twice": "1 2", "X-Tenant": "ours"} {
+	for name, value := range map[string]string{
+		"X-GitHub-Event": "push", "X-Hub-Signature-256": "sha256=00", "X-Twice": "1 2", "X-Tenant": "ours",
+	} {
 		want(t, name, strings.Join(push.Header.Values(name), " "), value)
 	}
 	var headers strings.Builder
@@ -105,7 +117,8 @@ func TestAnEnvelopeHasWhatCameWithTheBody(t *testing.T) {
 	provider(g.Client, "X-Event", "inbound").Get(url + "?from=%2B15550100")
 	push := workflow.Next()
 	request := envelopeOf(t, push).Request
-	want(t, "key, method, header and query", [4]string{push.Key, request.Method, request.Headers["x-event"], request.Query["from"]},
+	want(t, "key, method, header and query",
+		[4]string{push.Key, request.Method, request.Headers["x-event"], request.Query["from"]},
 		[4]string{"+15550100", "GET", "inbound", "+15550100"})
 }
 
@@ -129,10 +142,12 @@ func TestADebouncedBatchHoldsEachKindOfBody(t *testing.T) {
 func TestGzipIsInflatedWithinTheLimit(t *testing.T) {
 	t.Parallel()
 	g, workflow := rig.Start(t, rig.Embedded, "MAX_MESSAGE_BYTES=2048"), rig.NewReceiver(t, rig.Accept)
-	url := save(g.Client, "zipped", rig.JSON{"verify": rig.JSON{"scheme": "hmac", "secret": "s", "header": "X-Signature"}})
+	url := save(g.Client, "zipped",
+		rig.JSON{"verify": rig.JSON{"scheme": "hmac", "secret": "s", "header": "X-Signature"}})
 	g.Put("/queues/zipped/targets/n8n", rig.JSON{"url": workflow.URL, "format": "raw"})
 	post := func(signed, body string) int {
-		return provider(g.Client, "Content-Encoding", "gzip", "X-Signature", sign("s", signed)).Do("POST", url, body).Status
+		return provider(g.Client, "Content-Encoding", "gzip", "X-Signature", sign("s", signed)).
+			Do("POST", url, body).Status
 	}
 
 	fits := strings.Repeat("a", 2048)

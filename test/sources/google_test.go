@@ -27,7 +27,8 @@ var accountKey = sync.OnceValue(func() *rsa.PrivateKey {
 func keyFile(email, tokenURL string) rig.JSON {
 	der, _ := x509.MarshalPKCS8PrivateKey(accountKey())
 	return rig.JSON{
-		"type": "service_account", "project_id": "example", "client_email": email, "private_key_id": "key-1", "token_uri": tokenURL,
+		"type": "service_account", "project_id": "example", "client_email": email, "private_key_id": "key-1",
+		"token_uri":   tokenURL,
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
 	}
 }
@@ -38,17 +39,28 @@ func google(t *testing.T, lifetime time.Duration) (tokens, service *rig.Receiver
 	tokens = rig.NewReceiver(t, func(p rig.Push) rig.Answer {
 		form, _ := url.ParseQuery(string(p.Body))
 		claims := jwt.MapClaims{}
-		_, err := jwt.ParseWithClaims(form.Get("assertion"), claims, func(*jwt.Token) (any, error) { return &accountKey().PublicKey, nil },
-			jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(serviceAccount), jwt.WithAudience(tokens.URL), jwt.WithExpirationRequired())
+		_, err := jwt.ParseWithClaims(form.Get("assertion"), claims, func(*jwt.Token) (any, error) {
+			return &accountKey().PublicKey, nil
+		},
+			jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(serviceAccount), jwt.WithAudience(tokens.URL),
+			jwt.WithExpirationRequired())
 		if err != nil || form.Get("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer" {
-			return rig.Answer{Status: http.StatusBadRequest, Body: `{"error":"invalid_grant","error_description":"No such account.","got":"` + string(p.Body) + `"}`}
+			return rig.Answer{
+				Status: http.StatusBadRequest,
+				Body: `{"error":"invalid_grant","error_description":"No such account.","got":"` + string(p.Body) +
+					`"}`,
+			}
 		}
-		token, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"aud": claims["target_audience"], "exp": time.Now().Add(lifetime).Unix()}).SignedString(issuerKey)
+		token, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
+			"aud": claims["target_audience"], "exp": time.Now().Add(lifetime).Unix(),
+		}).SignedString(issuerKey)
 		return rig.Answer{Body: `{"id_token":"` + token + `"}`}
 	})
 	service = rig.NewReceiver(t, func(p rig.Push) rig.Answer {
-		if _, err := jwt.Parse(strings.TrimPrefix(p.Header.Get("Authorization"), "Bearer "), func(*jwt.Token) (any, error) { return issuerKey, nil },
-			jwt.WithAudience(service.URL), jwt.WithExpirationRequired()); err != nil {
+		_, err := jwt.Parse(strings.TrimPrefix(p.Header.Get("Authorization"), "Bearer "),
+			func(*jwt.Token) (any, error) { return issuerKey, nil },
+			jwt.WithAudience(service.URL), jwt.WithExpirationRequired())
+		if err != nil {
 			return rig.Answer{Status: http.StatusUnauthorized}
 		}
 		return rig.Answer{}
@@ -67,7 +79,8 @@ func TestAnIDTokenIsKeptUntilItIsAboutToExpire(t *testing.T) {
 		tokens, service := google(t, c.lifetime)
 		g.PublishMany(c.queue, 10, func(i int) rig.JSON { return rig.JSON{"data": i} })
 		saved := g.Put("/queues/"+c.queue+"/targets/run", rig.JSON{
-			"url": service.URL + "/path?a=1", "concurrency": c.concurrency, "auth": rig.JSON{"type": "google", "serviceAccount": keyFile(serviceAccount, tokens.URL)},
+			"url": service.URL + "/path?a=1", "concurrency": c.concurrency,
+			"auth": rig.JSON{"type": "google", "serviceAccount": keyFile(serviceAccount, tokens.URL)},
 		})
 		want(t, c.queue+": acked", g.AwaitDrained(c.queue).Acked, 10)
 		want(t, c.queue+": tokens fetched", len(tokens.Pushes()), c.fetches)
@@ -90,7 +103,9 @@ func TestWithoutTheRightIDTokenAServiceIsNotReached(t *testing.T) {
 		"answered 400 invalid_grant No such account.": {"serviceAccount": keyFile("other@example.com", tokens.URL)},
 		"answered 307":                   {"serviceAccount": keyFile(serviceAccount, redirect.URL)},
 		"is this gateway's own listener": {"serviceAccount": keyFile(serviceAccount, g.URL+"/token")},
-		`"status":401`:                   {"serviceAccount": keyFile(serviceAccount, tokens.URL), "audience": "another"},
+		`"status":401`: {
+			"serviceAccount": keyFile(serviceAccount, tokens.URL), "audience": "another",
+		},
 	} {
 		want(t, "saved", put(auth).OK(), true)
 		trial := string(g.Post("/queues/q/targets/run/test", nil).Body)
@@ -100,10 +115,13 @@ func TestWithoutTheRightIDTokenAServiceIsNotReached(t *testing.T) {
 		wantAbsent(t, trial, "assertion")
 	}
 
-	for field, value := range map[string]string{"type": "external_account", "private_key": "junk", "token_uri": "junk"} {
+	for field, value := range map[string]string{
+		"type": "external_account", "private_key": "junk", "token_uri": "junk",
+	} {
 		file := keyFile(serviceAccount, tokens.URL)
 		file[field] = value
-		if reply := put(rig.JSON{"serviceAccount": file}); reply.Status != http.StatusBadRequest || !strings.Contains(string(reply.Body), field) {
+		reply := put(rig.JSON{"serviceAccount": file})
+		if reply.Status != http.StatusBadRequest || !strings.Contains(string(reply.Body), field) {
 			t.Errorf("a bad %s: %s", field, reply)
 		}
 	}

@@ -65,7 +65,8 @@ func TestTheGuidesHandlerRunsOnlyWhatSluiceSigned(t *testing.T) {
 
 		post := func(at time.Time, signed, sent string) int {
 			signature, _ := signer.Sign("msg_1", at, []byte(signed))
-			return provider(g.Client, "Webhook-Id", "msg_1", "Webhook-Timestamp", fmt.Sprint(at.Unix()), "Webhook-Signature", signature).Do("POST", url, sent).Status
+			return provider(g.Client, "Webhook-Id", "msg_1", "Webhook-Timestamp", fmt.Sprint(at.Unix()),
+				"Webhook-Signature", signature).Do("POST", url, sent).Status
 		}
 		const forged = `{"messageId":"forged"}`
 		want(t, shape+": signed", post(time.Now(), `{}`, `{}`), http.StatusOK)

@@ -62,7 +62,10 @@ func wantAbsent(t *testing.T, text string, secrets ...string) {
 func TestASourceKeepsItsURLAndSecretsUntilItIsDeleted(t *testing.T) {
 	rig.EachStore(t, func(t *testing.T, store rig.Store) {
 		g := rig.Start(t, store)
-		settings := rig.JSON{"routes": []rig.JSON{{"queue": "chat"}}, "verify": rig.JSON{"scheme": "Meta", "secret": " app-secret\n", "token": "my-token"}}
+		settings := rig.JSON{
+			"routes": []rig.JSON{{"queue": "chat"}},
+			"verify": rig.JSON{"scheme": "Meta", "secret": " app-secret\n", "token": "my-token"},
+		}
 		created := g.Put("/sources/chat", settings)
 		url := rig.As[source](created).URL
 		want(t, "status of a new source", created.Status, http.StatusCreated)
@@ -77,7 +80,8 @@ func TestASourceKeepsItsURLAndSecretsUntilItIsDeleted(t *testing.T) {
 
 		list := g.Get("/sources")
 		want(t, "listed URL", rig.As[struct{ Sources []source }](list).Sources[0].URL, url)
-		wantAbsent(t, string(created.Body)+string(list.Body)+string(g.Get("/sources/chat").Body)+g.Log(), "app-secret", "my-token")
+		wantAbsent(t, string(created.Body)+string(list.Body)+string(g.Get("/sources/chat").Body)+g.Log(), "app-secret",
+			"my-token")
 		want(t, "a guessed URL", provider(g.Client).Do("POST", url+"a", "{}").Status, http.StatusNotFound)
 
 		g.Delete("/sources/chat")
@@ -96,11 +100,13 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for body, message := range map[string]string{
 		`{}`:                           "routes: Give 1 to 50",
 		`{"routes":[{"when":"true"}]}`: "routes.0.queue: Queue name must not be empty",
-		`{"routes":[{"queue":"q","when":"body.a =="}]}`:                                "routes.0.when: Invalid expression",
-		`{"routes":[{"queue":"q","when":"\"yes\""}]}`:                                  "expected bool",
-		`{"routes":[{"queue":"q","if":"true"}]}`:                                       `Unrecognized key: "if"`,
-		`{` + routes + `,"id":"bdy.id"}`:                                               "id: Invalid expression: unknown name bdy",
-		`{` + routes + `,"key":"$env.body"}`:                                           "key: Invalid expression",
+		`{"routes":[{"queue":"q","when":"body.a =="}]}`: "routes.0.when: Invalid expression",
+		`{"routes":[{"queue":"q","when":"\"yes\""}]}`:   "expected bool",
+		`{"routes":[{"queue":"q","if":"true"}]}`:        `Unrecognized key: "if"`,
+
+		`{` + routes + `,"id":"bdy.id"}`:     "id: Invalid expression: unknown name bdy",
+		`{` + routes + `,"key":"$env.body"}`: "key: Invalid expression",
+
 		`{` + routes + `,"verify":{"scheme":"paypal"}}`:                                "verify.scheme",
 		`{` + routes + `,"verify":{"scheme":"github"}}`:                                "verify.secret",
 		`{` + routes + `,"verify":{"scheme":"stripe","secret":"sk_test"}}`:             "not an API key",
@@ -110,7 +116,8 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		`{` + routes + `,"verify":{"scheme":"github","secret":"s","prefix":"sha256"}}`: `Only the scheme "hmac"`,
 	} {
 		reply := g.Do("PUT", "/sources/s", body)
-		if got := rig.As[rig.Refusal](reply).Error.Message; reply.Status != http.StatusBadRequest || !strings.Contains(got, message) {
+		got := rig.As[rig.Refusal](reply).Error.Message
+		if reply.Status != http.StatusBadRequest || !strings.Contains(got, message) {
 			t.Errorf("%s: got %s, want %q", body, reply, message)
 		}
 	}

@@ -43,7 +43,9 @@ func atOnce(t *testing.T, n, status int, try func(i int) (rig.Reply, error)) {
 func TestTenSimultaneousPostsOfOneEventStoreOneMessage(t *testing.T) {
 	rig.EachStore(t, func(t *testing.T, store rig.Store) {
 		g := rig.Start(t, store)
-		url := save(g.Client, "stripe", rig.JSON{"id": "body.id", "verify": rig.JSON{"scheme": "stripe", "secret": "whsec_test"}})
+		url := save(g.Client, "stripe", rig.JSON{
+			"id": "body.id", "verify": rig.JSON{"scheme": "stripe", "secret": "whsec_test"},
+		})
 		event, now := `{"id":"evt_1","type":"invoice.paid"}`, strconv.FormatInt(time.Now().Unix(), 10)
 		stripe := provider(g.Client, "Stripe-Signature", "t="+now+",v1="+sign("whsec_test", now+"."+event))
 
@@ -63,7 +65,8 @@ func TestOneMessageAndThreeStatusEventsGiveOneDelivery(t *testing.T) {
 		const message = "body.entry[0].changes[0].value.messages[0]"
 		g, workflow := rig.Start(t, store), rig.NewReceiver(t, rig.Accept)
 		url := save(g.Client, "whatsapp", rig.JSON{
-			"routes": []rig.JSON{{"queue": "chat", "when": message + " != nil"}}, "id": message + ".id", "key": message + ".from",
+			"routes": []rig.JSON{{"queue": "chat", "when": message + " != nil"}}, "id": message + ".id",
+			"key":    message + ".from",
 			"verify": rig.JSON{"scheme": "meta", "secret": "app-secret", "token": "chosen"},
 		})
 		g.Put("/queues/chat/targets/n8n", rig.JSON{"url": workflow.URL})
@@ -73,8 +76,11 @@ func TestOneMessageAndThreeStatusEventsGiveOneDelivery(t *testing.T) {
 			`"statuses":[{"id":"wamid.2","status":"delivered"}]`,
 			`"statuses":[{"id":"wamid.2","status":"read"}]`,
 		} {
-			event := `{"object":"whatsapp_business_account","entry":[{"changes":[{"field":"messages","value":{` + value + `}}]}]}`
-			want(t, "status", provider(g.Client, "X-Hub-Signature-256", "sha256="+sign("app-secret", event)).Post(url, event).Status, http.StatusOK)
+			event := `{"object":"whatsapp_business_account","entry":[{"changes":[{"field":"messages","value":{` +
+				value + `}}]}]}`
+			want(t, "status",
+				provider(g.Client, "X-Hub-Signature-256", "sha256="+sign("app-secret", event)).Post(url, event).Status,
+				http.StatusOK)
 		}
 
 		g.AwaitDrained("chat")
@@ -82,7 +88,8 @@ func TestOneMessageAndThreeStatusEventsGiveOneDelivery(t *testing.T) {
 		want(t, "deliveries", len(workflow.Pushes()), 1)
 		want(t, "id and key", push.MessageID+" "+push.Key, "whatsapp:wamid.1 15550100")
 		want(t, "counts", seen.Counts, counts{Accepted: 1, Filtered: 3})
-		want(t, "the newest filtered request is shown first", strings.Contains(seen.LastFiltered[0].Body, `"read"`), true)
+		want(t, "the newest filtered request is shown first", strings.Contains(seen.LastFiltered[0].Body, `"read"`),
+			true)
 	})
 }
 
@@ -92,30 +99,39 @@ func TestChallenges(t *testing.T) {
 	meta := save(g.Client, "meta", rig.JSON{"verify": rig.JSON{"scheme": "meta", "secret": "s", "token": "a b&c"}})
 	challenge := meta + "?hub.mode=subscribe&hub.challenge=%3Cb%3E1158201444&hub.verify_token="
 	reply := provider(g.Client).Get(challenge + url.QueryEscape("a b&c"))
-	want(t, "Meta's challenge", reply.Header.Get("Content-Type")+" "+string(reply.Body), "text/plain; charset=utf-8 <b>1158201444")
-	want(t, "a wrong verify token", provider(g.Client).Do("GET", challenge+"mistyped", nil).Status, http.StatusUnauthorized)
+	want(t, "Meta's challenge", reply.Header.Get("Content-Type")+" "+string(reply.Body),
+		"text/plain; charset=utf-8 <b>1158201444")
+	want(t, "a wrong verify token", provider(g.Client).Do("GET", challenge+"mistyped", nil).Status,
+		http.StatusUnauthorized)
 	wantAbsent(t, string(g.Get("/sources/meta").Body), "mistyped")
 
-	slack, now := save(g.Client, "slack", rig.JSON{"verify": rig.JSON{"scheme": "slack", "secret": "s"}}), strconv.FormatInt(time.Now().Unix(), 10)
+	slack := save(g.Client, "slack", rig.JSON{"verify": rig.JSON{"scheme": "slack", "secret": "s"}})
+	now := strconv.FormatInt(time.Now().Unix(), 10)
 	post := func(secret, body string) rig.Reply {
-		return provider(g.Client, "X-Slack-Request-Timestamp", now, "X-Slack-Signature", "v0="+sign(secret, "v0:"+now+":"+body)).Do("POST", slack, body)
+		return provider(g.Client, "X-Slack-Request-Timestamp", now, "X-Slack-Signature",
+			"v0="+sign(secret, "v0:"+now+":"+body)).Do("POST", slack, body)
 	}
 	const verification = `{"token":"t","challenge":"3eZbrw1a","type":"url_verification"}`
 	want(t, "Slack's challenge", post("s", verification).String(), "200 3eZbrw1a")
 	want(t, "a forged challenge", post("other", verification).Status, http.StatusUnauthorized)
-	want(t, "Slack's certificate check", provider(g.Client, "Content-Type", formType).Post(slack, "ssl_check=1&token=t").String(), "200 ")
+	want(t, "Slack's certificate check",
+		provider(g.Client, "Content-Type", formType).Post(slack, "ssl_check=1&token=t").String(), "200 ")
 	want(t, "an event gets no text for Slack to show", post("s", `{"type":"event_callback"}`).String(), "200 ")
 
 	open := save(g.Client, "open", rig.JSON{})
 	provider(g.Client).Get(open)
 	want(t, "HEAD", provider(g.Client).Do("HEAD", open+"?a=1", nil).Status, http.StatusOK)
-	want(t, "stored by meta, slack and open", [3]int{g.Queue("meta").Ready, g.Queue("slack").Ready, g.Queue("open").Ready}, [3]int{0, 1, 0})
+	want(t, "stored by meta, slack and open",
+		[3]int{g.Queue("meta").Ready, g.Queue("slack").Ready, g.Queue("open").Ready}, [3]int{0, 1, 0})
 }
 
 func TestIDsAndKeysNeverCollide(t *testing.T) {
 	t.Parallel()
 	g, long := rig.Start(t, rig.Embedded), strings.Repeat("é", 600)
-	ids := []string{`9007199254740992`, `9007199254740993`, `18446744073709551616`, `18446744073709551617`, `"` + long + `a"`, `"` + long + `b"`}
+	ids := []string{
+		`9007199254740992`, `9007199254740993`, `18446744073709551616`, `18446744073709551617`, `"` + long + `a"`,
+		`"` + long + `b"`,
+	}
 	for _, name := range []string{"north", "south"} {
 		url := save(g.Client, name, rig.JSON{"routes": []rig.JSON{{"queue": "all"}}, "id": "body.id", "key": "body.id"})
 		for _, id := range slices.Concat(ids, ids, []string{`""`, `""`, `null`, `null`}) {
@@ -158,14 +174,17 @@ func TestARetryAfterAPartialFailureStoresOnlyWhatIsMissing(t *testing.T) {
 			g.Patch("/queues/"+full, rig.JSON{"maxDepth": 1})
 			g.Publish(full, rig.JSON{"data": "filler"})
 			for range 2 {
-				want(t, name+": status while one queue is full", provider(g.Client).Do("POST", url, `{"id":1}`).Status, http.StatusServiceUnavailable)
+				want(t, name+": status while one queue is full", provider(g.Client).Do("POST", url, `{"id":1}`).Status,
+					http.StatusServiceUnavailable)
 				g.AwaitDrained(free)
 			}
 
 			g.Patch("/queues/"+full, rig.JSON{"maxDepth": 10})
 			g.Restart()
 			provider(g.Client).Post(url, `{"id":1}`)
-			want(t, name+": published in each", [2]int{g.Queue(free).Published, g.Queue(full).Published - 1}, [2]int{1, 1})
+			want(t, name+": published in each", [2]int{g.Queue(free).Published, g.Queue(full).Published - 1}, [2]int{
+				1, 1,
+			})
 		}
 		provider(g.Client).Post(read(g.Client, "without-id").URL, `{"id":1}`)
 		want(t, "an equal request after a success is a new event", g.Queue("without-id-free").Published, 2)
@@ -177,12 +196,14 @@ func TestCountsAddUpOverGatewaysAndKeepNoCredentials(t *testing.T) {
 	first := rig.Start(t, rig.Redis)
 	gateways := []*rig.Gateway{first, first.Peer(), first.Peer()}
 	path := strings.TrimPrefix(save(first.Client, "github", rig.JSON{
-		"routes": []rig.JSON{{"queue": "pushes", "when": `body.keep`}}, "verify": rig.JSON{"scheme": "github", "secret": "right"},
+		"routes": []rig.JSON{{"queue": "pushes", "when": `body.keep`}},
+		"verify": rig.JSON{"scheme": "github", "secret": "right"},
 	}), first.URL)
 	const dropped = `{"keep":false,"token":"in-body"}`
 	flood := func(status int, secret, body string) {
 		atOnce(t, 60, status, func(i int) (rig.Reply, error) {
-			return provider(gateways[i%3].Client, "X-Hub-Signature-256", "sha256="+sign(secret, body), "Authorization", "Bearer in-header").
+			return provider(gateways[i%3].Client, "X-Hub-Signature-256", "sha256="+sign(secret, body), "Authorization",
+				"Bearer in-header").
 				Try("POST", path+"?api_key=in-query&page=2", body)
 		})
 	}
@@ -195,7 +216,8 @@ func TestCountsAddUpOverGatewaysAndKeepNoCredentials(t *testing.T) {
 		return s, s.Counts == counts{Accepted: 60, Filtered: 60, Refused: 60}
 	})
 	want(t, "samples kept", [2]int{len(seen.LastFiltered), len(seen.LastRefused)}, [2]int{5, 5})
-	want(t, "reason", seen.LastRefused[0].Reason, "not verified: the signature in x-hub-signature-256 does not match; check the source's secret")
+	want(t, "reason", seen.LastRefused[0].Reason,
+		"not verified: the signature in x-hub-signature-256 does not match; check the source's secret")
 	want(t, "query", seen.LastFiltered[0].Query, "api_key=[hidden]&page=2")
 	wantAbsent(t, string(first.Get("/sources/github").Body), "in-body", "in-header", "in-query", sign("right", dropped))
 }

@@ -47,7 +47,9 @@ func (q *fixture) through(client *rig.Client) *fixture {
 // withKey gives the same queue as a new scoped key reaches it, and the key's path.
 func (q *fixture) withKey(abilities ...string) (_ *fixture, keyPath string) {
 	q.t.Helper()
-	key := rig.As[struct{ ID, Token string }](q.Post("/keys", rig.JSON{"name": q.name, "queues": []string{q.name}, "can": abilities}))
+	key := rig.As[struct{ ID, Token string }](q.Post("/keys", rig.JSON{
+		"name": q.name, "queues": []string{q.name}, "can": abilities,
+	}))
 	return q.through(q.WithToken(key.Token)), "/keys/" + key.ID
 }
 
@@ -173,7 +175,9 @@ func (q *fixture) subscribe(consumerID string, prefetch int) *socket {
 func (q *fixture) resume(consumerID string, prefetch int, tokens ...string) *socket {
 	q.t.Helper()
 	s := q.connect()
-	hello, _ := json.Marshal(rig.JSON{"action": "hello", "consumerId": consumerID, "prefetch": prefetch, "leases": append([]string{}, tokens...)})
+	hello, _ := json.Marshal(rig.JSON{
+		"action": "hello", "consumerId": consumerID, "prefetch": prefetch, "leases": append([]string{}, tokens...),
+	})
 	s.say(string(hello))
 	return s
 }

@@ -36,7 +36,8 @@ func (q *fixture) play(steps []step) {
 		reply := q.Do(method, named(path), body)
 		fits := len(reply.Body) == 0
 		if s.reply != "" {
-			fits = matchesJSON(q.t, reply.Body, named(s.reply)) && reply.Header.Get("Content-Type") == "application/json; charset=utf-8"
+			fits = matchesJSON(q.t, reply.Body, named(s.reply)) &&
+				reply.Header.Get("Content-Type") == "application/json; charset=utf-8"
 		}
 		if reply.Status != s.status || !fits {
 			q.t.Errorf("step %d, %.100s %.100s:\ngot  %s\nwant %d %s", i+1, s.call, s.body, reply, s.status, s.reply)
@@ -53,18 +54,22 @@ func playEach(t *testing.T, table map[string][]step, settings ...string) {
 }
 
 func aboutMessage(code, id, message string) string {
-	return fmt.Sprintf(`{"error":{"code":%q,"message":%q,"resource":{"type":"message","id":%q,"queue":"$Q"}}}`, code, message, id)
+	return fmt.Sprintf(`{"error":{"code":%q,"message":%q,"resource":{"type":"message","id":%q,"queue":"$Q"}}}`,
+		code, message, id)
 }
 
 func invalid(sentence, path, issue string) string {
-	return fmt.Sprintf(`{"error":{"code":"VALIDATION_ERROR","message":%q,"details":{"issues":[{"path":%q,"message":%q}]}}}`, sentence+"…", path, issue)
+	return fmt.Sprintf(
+		`{"error":{"code":"VALIDATION_ERROR","message":%q,"details":{"issues":[{"path":%q,"message":%q}]}}}`,
+		sentence+"…", path, issue)
 }
 
 func badBody(path, issue string) string { return invalid("Invalid request body.", path, issue) }
 func badPath(path, issue string) string { return invalid("Invalid path parameters.", path, issue) }
 
 func noRoute(path string) string {
-	return fmt.Sprintf(`{"error":{"code":"NOT_FOUND","message":"Route '%s' not found.","resource":{"type":"route","id":%[1]q}}}`, path)
+	return fmt.Sprintf(
+		`{"error":{"code":"NOT_FOUND","message":"Route '%s' not found.","resource":{"type":"route","id":%[1]q}}}`, path)
 }
 
 func publishing(id string) step {
@@ -77,11 +82,14 @@ func consuming(ids ...string) step {
 	for i, id := range ids {
 		messages[i] = fmt.Sprintf(`{"id":%q}`, id)
 	}
-	return step{"POST consume", `{"consumerId":"c","count":10}`, 200, `{"messages":[` + strings.Join(messages, ",") + `]}`}
+	return step{
+		"POST consume", `{"consumerId":"c","count":10}`, 200, `{"messages":[` + strings.Join(messages, ",") + `]}`,
+	}
 }
 
 const (
-	noQueue    = `{"error":{"code":"NOT_FOUND","message":"queue '$Q' not found.","resource":{"type":"queue","id":"$Q"}}}`
+	noQueue = `{"error":{"code":"NOT_FOUND","message":"queue '$Q' not found.","resource":{"type":"queue",` +
+		`"id":"$Q"}}}`
 	badRequest = `{"error":{"code":"VALIDATION_ERROR","message":"Invalid request…"}}`
 )
 
@@ -99,7 +107,9 @@ func TestQueueRoutesConform(t *testing.T) {
 			{"PUT", `{"any":"thing"}`, 400, `{"error":{"code":"VALIDATION_ERROR"}}`},
 			{"PUT", `{}`, 200, `{"queue":"$Q","created":true}`},
 			{"PUT", ``, 200, `{"queue":"$Q","created":false}`},
-			{"GET", ``, 200, `{"queue":"$Q","ready":0,"delayed":0,"unacked":0,"consumers":[],"published":0,"delivered":0,"acked":0,"requeued":0,"deleted":0,"updated":0,"createdAt":"#"}`},
+			{"GET", ``, 200,
+				`{"queue":"$Q","ready":0,"delayed":0,"unacked":0,"consumers":[],"published":0,"delivered":0,` +
+					`"acked":0,"requeued":0,"deleted":0,"updated":0,"createdAt":"#"}`},
 			{"HEAD", ``, 200, ``},
 		},
 		"each event moves its own counter": {
@@ -110,7 +120,9 @@ func TestQueueRoutesConform(t *testing.T) {
 			{"POST messages/a/ack", ``, 200, `{}`},
 			{"POST messages/b/requeue", ``, 200, `{}`},
 			{"PUT messages/b/ttl", `{"ttl":0}`, 200, `{}`},
-			{"GET", ``, 200, `{"ready":1,"delayed":1,"unacked":0,"published":4,"delivered":2,"acked":1,"requeued":1,"deleted":1,"updated":1}`},
+			{"GET", ``, 200,
+				`{"ready":1,"delayed":1,"unacked":0,"published":4,"delivered":2,"acked":1,"requeued":1,"deleted":1,` +
+					`"updated":1}`},
 		},
 		"deleting takes leased messages too": {
 			publishing("a"), consuming("a"), dropping,
@@ -144,10 +156,14 @@ func TestQueueRoutesConform(t *testing.T) {
 		"names are checked, and before the body": {
 			{"PUT /queues/" + strings.Repeat("é", 200), ``, 200, `{"created":true}`},
 			{"PUT /queues/" + url.PathEscape("$ a*[b]:c/d+"), ``, 200, `{"queue":"$ a*[b]:c/d+"}`},
-			{"PUT /queues/" + strings.Repeat("q", 201), ``, 400, badPath("queue", "Queue name must be at most 200 characters.")},
-			{"POST /queues/a%0Ab/messages", `{}`, 400, badPath("queue", "Queue name must not contain control characters.")},
-			{"GET messages/" + strings.Repeat("m", 501), ``, 400, badPath("id", "Message id must be at most 500 characters.")},
-			{"POST consumers/a%7F/cancel", ``, 400, badPath("consumerId", "Consumer id must not contain control characters.")},
+			{"PUT /queues/" + strings.Repeat("q", 201), ``, 400,
+				badPath("queue", "Queue name must be at most 200 characters.")},
+			{"POST /queues/a%0Ab/messages", `{}`, 400,
+				badPath("queue", "Queue name must not contain control characters.")},
+			{"GET messages/" + strings.Repeat("m", 501), ``, 400,
+				badPath("id", "Message id must be at most 500 characters.")},
+			{"POST consumers/a%7F/cancel", ``, 400,
+				badPath("consumerId", "Consumer id must not contain control characters.")},
 		},
 	})
 }
@@ -156,8 +172,12 @@ func TestMessageRoutesConform(t *testing.T) {
 	playEach(t, map[string][]step{
 		"a publish creates the queue and the message": {
 			dropping,
-			{"POST messages", `{"id":"a","data":{"n":[1,null]}}`, 201, `{"id":"a","queue":"$Q","state":"ready","availableAt":"#","createdAt":"#","upserted":false,"skipped":false,"deliveryCount":0}`},
-			{"GET messages/a", ``, 200, `{"id":"a","queue":"$Q","data":{"n":[1,null]},"state":"ready","consumerId":null,"deliveryCount":0,"availableAt":"#","visibleAt":0,"createdAt":"#","updatedAt":"#"}`},
+			{"POST messages", `{"id":"a","data":{"n":[1,null]}}`, 201,
+				`{"id":"a","queue":"$Q","state":"ready","availableAt":"#","createdAt":"#","upserted":false,` +
+					`"skipped":false,"deliveryCount":0}`},
+			{"GET messages/a", ``, 200,
+				`{"id":"a","queue":"$Q","data":{"n":[1,null]},"state":"ready","consumerId":null,"deliveryCount":0,` +
+					`"availableAt":"#","visibleAt":0,"createdAt":"#","updatedAt":"#"}`},
 			{"POST messages", `{"id":"b","data":null,"ttlMs":2592000000}`, 201, `{"state":"delayed"}`},
 			consuming("a"),
 			{"GET messages/a", ``, 200, `{"state":"unacked","consumerId":"c","deliveryCount":1,"visibleAt":"#"}`},
@@ -165,24 +185,30 @@ func TestMessageRoutesConform(t *testing.T) {
 		"an absent id is created whatever the options": {
 			{"POST messages", `{"id":"a","data":1,"upsert":true}`, 201, `{"upserted":false,"skipped":false}`},
 			{"POST messages", `{"id":"b","data":1,"onConflict":"skip"}`, 201, `{"upserted":false,"skipped":false}`},
-			{"POST messages", `{"id":"c","data":1,"upsert":true,"onConflict":"skip"}`, 201, `{"upserted":false,"skipped":false}`},
+			{"POST messages", `{"id":"c","data":1,"upsert":true,"onConflict":"skip"}`, 201,
+				`{"upserted":false,"skipped":false}`},
 		},
 		"a waiting id conflicts, is skipped or is replaced": {
 			publishing("a"),
 			{"POST messages", `{"id":"a","data":2,"onConflict":"error"}`, 409, exists},
-			{"POST messages", `{"id":"a","data":2,"onConflict":"skip","ttlMs":60000}`, 200, `{"state":"ready","upserted":false,"skipped":true}`},
+			{"POST messages", `{"id":"a","data":2,"onConflict":"skip","ttlMs":60000}`, 200,
+				`{"state":"ready","upserted":false,"skipped":true}`},
 			{"GET messages/a", ``, 200, `{"data":1}`},
-			{"POST messages", `{"id":"a","data":3,"upsert":true,"ttlMs":60000}`, 200, `{"state":"delayed","upserted":true,"skipped":false}`},
+			{"POST messages", `{"id":"a","data":3,"upsert":true,"ttlMs":60000}`, 200,
+				`{"state":"delayed","upserted":true,"skipped":false}`},
 			{"POST messages", `{"id":"a","data":4}`, 409, exists},
-			{"POST messages", `{"id":"a","data":5,"upsert":true,"onConflict":"skip"}`, 200, `{"state":"ready","upserted":true,"skipped":false}`},
+			{"POST messages", `{"id":"a","data":5,"upsert":true,"onConflict":"skip"}`, 200,
+				`{"state":"ready","upserted":true,"skipped":false}`},
 			{"GET messages/a", ``, 200, `{"data":5}`},
 		},
 		"a leased id conflicts or is skipped": {
 			publishing("a"), consuming("a"),
 			{"POST messages", `{"id":"a","data":2}`, 409, exists},
 			{"POST messages", `{"id":"a","data":2,"upsert":true}`, 409, unacked},
-			{"POST messages", `{"id":"a","data":2,"onConflict":"skip"}`, 200, `{"state":"unacked","skipped":true,"deliveryCount":1}`},
-			{"POST messages", `{"id":"a","data":2,"upsert":true,"onConflict":"skip"}`, 200, `{"upserted":false,"skipped":true}`},
+			{"POST messages", `{"id":"a","data":2,"onConflict":"skip"}`, 200,
+				`{"state":"unacked","skipped":true,"deliveryCount":1}`},
+			{"POST messages", `{"id":"a","data":2,"upsert":true,"onConflict":"skip"}`, 200,
+				`{"upserted":false,"skipped":true}`},
 			{"DELETE messages/a", ``, 409, unacked},
 			{"PUT messages/a/ttl", `{"ttl":0}`, 409, unacked},
 		},
@@ -208,22 +234,30 @@ func TestMessageRoutesConform(t *testing.T) {
 		"bodies are strict": {
 			{"POST messages", `{"id":"a"}`, 400, badBody("data", "…")},
 			{"POST messages", `{"id":"","data":1}`, 400, badBody("id", "Message id must not be empty.")},
-			{"POST messages", `{"id":5,"data":1}`, 400, badBody("id", "Invalid input: expected string, received number")},
+			{"POST messages", `{"id":5,"data":1}`, 400,
+				badBody("id", "Invalid input: expected string, received number")},
 			{"POST messages", `{"id":"a","data":1,"x":1}`, 400, badBody("", `Unrecognized key: "x"`)},
-			{"POST messages", `{"id":"a","data":1,"ttlMs":"5"}`, 400, badBody("ttlMs", "Invalid input: expected number, received string")},
-			{"POST messages", `{"id":"a","data":1,"ttlMs":null}`, 400, badBody("ttlMs", "Invalid input: expected number, received null")},
+			{"POST messages", `{"id":"a","data":1,"ttlMs":"5"}`, 400,
+				badBody("ttlMs", "Invalid input: expected number, received string")},
+			{"POST messages", `{"id":"a","data":1,"ttlMs":null}`, 400,
+				badBody("ttlMs", "Invalid input: expected number, received null")},
 			{"POST messages", `{"id":"a","data":1,"ttlMs":1.5}`, 400, badBody("ttlMs", "Invalid input…")},
-			{"POST messages", `{"id":"a","data":1,"ttlMs":-1}`, 400, badBody("ttlMs", "Too small: expected number to be >=0")},
-			{"POST messages", `{"id":"a","data":1,"ttlMs":2592000001}`, 400, badBody("ttlMs", "Too big: expected number to be <=2592000000")},
-			{"POST messages", `{"id":"a","data":1,"upsert":1}`, 400, badBody("upsert", "Invalid input: expected boolean, received number")},
+			{"POST messages", `{"id":"a","data":1,"ttlMs":-1}`, 400,
+				badBody("ttlMs", "Too small: expected number to be >=0")},
+			{"POST messages", `{"id":"a","data":1,"ttlMs":2592000001}`, 400,
+				badBody("ttlMs", "Too big: expected number to be <=2592000000")},
+			{"POST messages", `{"id":"a","data":1,"upsert":1}`, 400,
+				badBody("upsert", "Invalid input: expected boolean, received number")},
 			{"POST messages", `{"id":"a","data":1,"onConflict":"no"}`, 400, badBody("onConflict", "Invalid option…")},
 			{"POST messages", `[]`, 400, badBody("", "Invalid input: expected object, received array")},
 			{"POST messages", `{"id":`, 400, badRequest},
-			{"POST messages", `{"id":"a","data":"` + strings.Repeat("x", 2000) + `"}`, 413, `{"error":{"code":"VALIDATION_ERROR","message":"Message payload exceeds the 1024 byte limit…"}}`},
+			{"POST messages", `{"id":"a","data":"` + strings.Repeat("x", 2000) + `"}`, 413,
+				`{"error":{"code":"VALIDATION_ERROR","message":"Message payload exceeds the 1024 byte limit…"}}`},
 			{"POST messages", `{"id":"a","data":"` + strings.Repeat("x", 50_000) + `"}`, 413, badRequest},
 			{"PUT messages/a/ttl", `{}`, 400, badBody("ttl", "…")},
 			{"PUT messages/a/ttl", `{"ttl":0,"ttlMs":0}`, 400, badBody("", `Unrecognized key: "ttlMs"`)},
-			{"PUT messages/a/ttl", `{"ttl":2592000001}`, 400, badBody("ttl", "Too big: expected number to be <=2592000000")},
+			{"PUT messages/a/ttl", `{"ttl":2592000001}`, 400,
+				badBody("ttl", "Too big: expected number to be <=2592000000")},
 			{"GET", ``, 200, `{"published":0}`},
 		},
 	}, "MAX_MESSAGE_BYTES=1024")
@@ -234,12 +268,15 @@ func TestConsumerRoutesConform(t *testing.T) {
 		"a bare consume takes one message and never waits": {
 			{"POST consume", ``, 200, `{"consumerId":"cons_…","messages":[]}`},
 			publishing("a"), publishing("b"),
-			{"POST consume", ``, 200, `{"messages":[{"id":"a","queue":"$Q","data":1,"deliveryCount":1,"redelivered":false,"visibleAt":"#","leaseUrl":"http://…"}]}`},
+			{"POST consume", ``, 200,
+				`{"messages":[{"id":"a","queue":"$Q","data":1,"deliveryCount":1,"redelivered":false,"visibleAt":"#",` +
+					`"leaseUrl":"http://…"}]}`},
 			{"GET", ``, 200, `{"ready":1,"unacked":1,"consumers":[]}`},
 		},
 		"an ack erases the message and frees its id": {
 			publishing("a"),
-			{"POST messages/a/ack", ``, 409, aboutMessage("CONFLICT", "a", "Cannot ack message 'a' while it is ready.")},
+			{"POST messages/a/ack", ``, 409,
+				aboutMessage("CONFLICT", "a", "Cannot ack message 'a' while it is ready.")},
 			consuming("a"),
 			{"POST messages/a/ack", `{"any":"keys"}`, 200, `{"id":"a","queue":"$Q","acked":true,"deliveries":1}`},
 			{"POST messages/a/ack", ``, 404, noMessage},
@@ -248,7 +285,8 @@ func TestConsumerRoutesConform(t *testing.T) {
 		},
 		"a requeue goes to the tail, at once however often": {
 			publishing("a"), consuming("a"), publishing("b"),
-			{"POST messages/a/requeue", `{}`, 200, `{"id":"a","queue":"$Q","requeued":true,"state":"ready","availableAt":"#","deliveries":1}`},
+			{"POST messages/a/requeue", `{}`, 200,
+				`{"id":"a","queue":"$Q","requeued":true,"state":"ready","availableAt":"#","deliveries":1}`},
 			consuming("b", "a"),
 			{"POST messages/a/requeue", ``, 200, `{"state":"ready","deliveries":2}`},
 			{"POST consume", ``, 200, `{"messages":[{"id":"a","data":1,"deliveryCount":3,"redelivered":true}]}`},
@@ -257,15 +295,18 @@ func TestConsumerRoutesConform(t *testing.T) {
 			publishing("a"), consuming("a"),
 			{"POST messages/a/requeue", `{"data":null,"ttlMs":60000}`, 200, `{"state":"delayed"}`},
 			{"GET messages/a", ``, 200, `{"data":null,"deliveryCount":1,"consumerId":null,"visibleAt":0}`},
-			{"POST messages/a/requeue", ``, 409, aboutMessage("CONFLICT", "a", "Cannot requeue message 'a' while it is delayed.")},
+			{"POST messages/a/requeue", ``, 409,
+				aboutMessage("CONFLICT", "a", "Cannot requeue message 'a' while it is delayed.")},
 		},
 		"a prefetch is remembered until a cancel": {
 			publishing("a"), publishing("b"), publishing("c"),
-			{"POST consume", `{"consumerId":"c","prefetch":1,"count":10}`, 200, `{"consumerId":"c","messages":[{"id":"a"}]}`},
+			{"POST consume", `{"consumerId":"c","prefetch":1,"count":10}`, 200,
+				`{"consumerId":"c","messages":[{"id":"a"}]}`},
 			consuming(),
 			{"GET", ``, 200, `{"consumers":[{"id":"c","prefetch":1,"unacked":1}]}`},
 			{"POST consume", `{"consumerId":"c","prefetch":2,"count":10}`, 200, `{"messages":[{"id":"b"}]}`},
-			{"POST consumers/c/cancel", `{"any":"keys"}`, 200, `{"queue":"$Q","consumerId":"c","cancelled":true,"requeued":2}`},
+			{"POST consumers/c/cancel", `{"any":"keys"}`, 200,
+				`{"queue":"$Q","consumerId":"c","cancelled":true,"requeued":2}`},
 			{"GET", ``, 200, `{"ready":3,"consumers":[],"requeued":2}`},
 			{"POST consume", `{"consumerId":"c","count":10}`, 200, `{"messages":[{"id":"c"},{},{}]}`},
 		},
@@ -287,15 +328,19 @@ func TestConsumerRoutesConform(t *testing.T) {
 			{"POST consume", `{"count":"5"}`, 400, badBody("count", "Invalid input: expected number, received string")},
 			{"POST consume", `{"prefetch":0}`, 400, badBody("prefetch", "Too small: expected number to be >=1")},
 			{"POST consume", `{"prefetch":1001}`, 400, badBody("prefetch", "Too big: expected number to be <=1000")},
-			{"POST consume", `{"visibilityTimeoutMs":99}`, 400, badBody("visibilityTimeoutMs", "Too small: expected number to be >=100")},
-			{"POST consume", `{"visibilityTimeoutMs":43200001}`, 400, badBody("visibilityTimeoutMs", "Too big: expected number to be <=43200000")},
+			{"POST consume", `{"visibilityTimeoutMs":99}`, 400,
+				badBody("visibilityTimeoutMs", "Too small: expected number to be >=100")},
+			{"POST consume", `{"visibilityTimeoutMs":43200001}`, 400,
+				badBody("visibilityTimeoutMs", "Too big: expected number to be <=43200000")},
 			{"POST consume", `{"waitMs":60001}`, 400, badBody("waitMs", "Too big: expected number to be <=60000")},
 			{"POST consume", `{"consumerId":""}`, 400, badBody("consumerId", "Consumer id must not be empty.")},
-			{"POST consume", `{"consumerId":null}`, 400, badBody("consumerId", "Invalid input: expected string, received null")},
+			{"POST consume", `{"consumerId":null}`, 400,
+				badBody("consumerId", "Invalid input: expected string, received null")},
 			{"POST consume", `{"x":1}`, 400, badBody("", `Unrecognized key: "x"`)},
 			{"POST messages/a/requeue", `{"ttlMs":-1}`, 400, badBody("ttlMs", "Too small: expected number to be >=0")},
 			{"POST messages/a/requeue", `{"x":1}`, 400, badBody("", `Unrecognized key: "x"`)},
-			{"POST messages/a/requeue", `{"data":"` + strings.Repeat("x", 2000) + `"}`, 413, `{"error":{"code":"VALIDATION_ERROR"}}`},
+			{"POST messages/a/requeue", `{"data":"` + strings.Repeat("x", 2000) + `"}`, 413,
+				`{"error":{"code":"VALIDATION_ERROR"}}`},
 		},
 	}, "MAX_CONSUME_COUNT=3", "DEFAULT_PREFETCH=4", "MAX_MESSAGE_BYTES=1024")
 }
@@ -324,18 +369,27 @@ func TestOnlyHealthNeedsNoTokenAndQueuesAreListedByName(t *testing.T) {
 			publishing("a"),
 			{"POST consume", `{"prefetch":1}`, 200, `{}`},
 			{"PUT /queues/!first", ``, 200, `{}`},
-			{"GET /queues", ``, 200, `{"queues":[{"queue":"!first"},{"queue":"$Q","ready":0,"delayed":0,"unacked":1,"consumers":1}]}`},
+			{"GET /queues", ``, 200,
+				`{"queues":[{"queue":"!first"},{"queue":"$Q","ready":0,"delayed":0,"unacked":1,"consumers":1}]}`},
 		})
 
-		pulling := []string{"POST consume", "POST messages/a/ack", "POST messages/a/requeue", "POST consumers/c/cancel", "GET subscribe"}
+		pulling := []string{
+			"POST consume", "POST messages/a/ack", "POST messages/a/requeue", "POST consumers/c/cancel",
+			"GET subscribe",
+		}
 		for _, token := range []string{"", "wrong"} {
 			stranger := q.through(q.WithToken(token))
 			stranger.play([]step{{"GET /health/live", ``, 200, `{"status":"ok","service":"sluice"}`}})
-			wantJSON(t, stranger.awaitReady().Body, `{"status":"ok","service":"sluice","checks":[{"name":"…","ok":true}]}`)
+			wantJSON(t, stranger.awaitReady().Body,
+				`{"status":"ok","service":"sluice","checks":[{"name":"…","ok":true}]}`)
 			for _, call := range append([]string{
-				"GET /queues", "GET /nowhere", "PUT", "GET", "DELETE", "POST messages", "GET messages/a", "DELETE messages/a", "PUT messages/a/ttl",
+				"GET /queues", "GET /nowhere", "PUT", "GET", "DELETE", "POST messages", "GET messages/a",
+				"DELETE messages/a", "PUT messages/a/ttl",
 			}, pulling...) {
-				stranger.play([]step{{call, ``, 401, `{"error":{"code":"UNAUTHENTICATED","message":"Missing or invalid Bearer token."}}`}})
+				stranger.play([]step{
+					{call, ``, 401,
+						`{"error":{"code":"UNAUTHENTICATED","message":"Missing or invalid Bearer token."}}`},
+				})
 			}
 		}
 		unable, _ := q.withKey("publish", "subscribe", "read")
@@ -354,7 +408,9 @@ func TestWithoutRedisEveryRouteIsUnavailable(t *testing.T) {
 	const unavailable = `{"error":{"code":"SERVICE_UNAVAILABLE","message":"Backend temporarily unavailable…"}}`
 	q.play([]step{
 		{"GET /health/live", ``, 200, `{"status":"ok"}`},
-		{"GET /health/ready", ``, 503, `{"error":{"code":"SERVICE_UNAVAILABLE","message":"Service is not ready.","details":{"checks":[{"name":"redis","ok":false,"error":"unavailable"}]}}}`},
+		{"GET /health/ready", ``, 503,
+			`{"error":{"code":"SERVICE_UNAVAILABLE","message":"Service is not ready.",` +
+				`"details":{"checks":[{"name":"redis","ok":false,"error":"unavailable"}]}}}`},
 		{"POST messages", `{"id":"a","data":1}`, 503, unavailable},
 		{"PUT messages/a/ttl", `{"ttl":0}`, 503, unavailable},
 	})
@@ -370,10 +426,12 @@ func TestWithoutRedisEveryRouteIsUnavailable(t *testing.T) {
 func TestASettingOutOfRangeStopsTheGatewayAndIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, setting := range []string{
-		"DEFAULT_PREFETCH=0", "MAX_CONSUME_COUNT=1001", "DEFAULT_VISIBILITY_TIMEOUT_MS=99", "MAX_CONSUMERS=0", "SOCKET_PING_MS=1",
+		"DEFAULT_PREFETCH=0", "MAX_CONSUME_COUNT=1001", "DEFAULT_VISIBILITY_TIMEOUT_MS=99", "MAX_CONSUMERS=0",
+		"SOCKET_PING_MS=1",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
-		if result := rig.Run(t, []string{setting, "API_PORT=0", "DATA_DIR=" + t.TempDir()}); result.Code == 0 || !strings.Contains(result.Stderr, name) {
+		result := rig.Run(t, []string{setting, "API_PORT=0", "DATA_DIR=" + t.TempDir()})
+		if result.Code == 0 || !strings.Contains(result.Stderr, name) {
 			t.Errorf("%s gave %+v", setting, result)
 		}
 	}

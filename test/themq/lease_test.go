@@ -65,7 +65,7 @@ func TestASocketsLeases(t *testing.T) {
 			q.Post(s.wantMessage("b").LeaseURL+"/ack", nil)
 			s.wantMessage("c")
 		},
-		"come back at once from a first bare requeue, then by the retry policy, and never die": func(_ *testing.T, q *fixture) {
+		"return from a bare requeue at once, then by retry policy, and never die": func(_ *testing.T, q *fixture) {
 			q.Patch(q.path, `{"retry":{"maxAttempts":1,"strategy":"fixed","baseMs":50}}`)
 			s, _ := q.holding("c")
 			for _, state := range []string{"ready", "delayed", "delayed", "delayed"} {
@@ -82,7 +82,8 @@ func TestASocketsLeases(t *testing.T) {
 			s.want(`{"type":"failed","id":"a","state":"delayed","availableAt":"#"}`, `{"type":"message"}`)
 			s.say(action("fail", "a"))
 			s.want(`{"type":"failed","state":"dead"}`)
-			wantJSON(t, q.Get(q.messagePath("a")).Body, `{"attempts":[{"consumerId":"c","verdict":"fail","response":"no stock"},{}]}`)
+			wantJSON(t, q.Get(q.messagePath("a")).Body,
+				`{"attempts":[{"consumerId":"c","verdict":"fail","response":"no stock"},{}]}`)
 		},
 		"can be settled after a drain, which stops deliveries": func(_ *testing.T, q *fixture) {
 			s, _ := q.holding("c")

@@ -51,7 +51,8 @@ func TestASocketIsBounded(t *testing.T) {
 		},
 		"frames arrive whole on either side of the sizes at which their header grows": func(t *testing.T, q *fixture) {
 			s := q.subscribe("c", 1)
-			const frameOfNoID = len(`{"type":"error","code":"PROTOCOL_ERROR","message":"Invalid requeue options. Unrecognized key: \"x\"","id":""}`)
+			const frameOfNoID = len(`{"type":"error","code":"PROTOCOL_ERROR","message":"Invalid requeue options. ` +
+				`Unrecognized key: \"x\"","id":""}`)
 			for _, size := range []int{125, 126, 65535, 65536} {
 				s.say(`{"action":"requeue","x":1,"id":"` + strings.Repeat("x", size-frameOfNoID) + `"}`)
 				if text, err := s.read(); err != nil || len(text) != size {
@@ -83,7 +84,8 @@ func TestPings(t *testing.T) {
 		q.publish("a")
 		rig.Await(t, "a holder to be dropped", func() (string, bool) {
 			err := listen(q, func(*socket, string) error { return nil })
-			return err.Error(), websocket.IsCloseError(err, websocket.CloseAbnormalClosure) && q.Queue(q.name).Delivered > 0
+			return err.Error(), websocket.IsCloseError(err, websocket.CloseAbnormalClosure) &&
+				q.Queue(q.name).Delivered > 0
 		})
 		q.awaitQueue(`{"ready":1}`)
 	})
@@ -119,7 +121,9 @@ func TestSocketsAndLongPollsShareOneLimit(t *testing.T) {
 	s, poll := q.subscribe("socket", 1), q.longPoll("poll")
 	q.wantUpgrade(http.Header{}, http.StatusServiceUnavailable)
 	q.play([]step{
-		{"POST consume", `{"waitMs":1}`, 503, `{"error":{"code":"SERVICE_UNAVAILABLE","message":"This gateway is at its limit of 2 sockets and long polls…"}}`},
+		{"POST consume", `{"waitMs":1}`, 503,
+			`{"error":{"code":"SERVICE_UNAVAILABLE",` +
+				`"message":"This gateway is at its limit of 2 sockets and long polls…"}}`},
 		{"POST consume", ``, 200, `{"messages":[]}`},
 	})
 
@@ -147,7 +151,9 @@ func TestARateLimitCountsOnlyRequestsThatCarryAToken(t *testing.T) {
 	held := q.consume(nil)[0]
 
 	reply := q.Do(http.MethodGet, q.path, nil)
-	wantJSON(t, reply.Body, `{"error":{"code":"VALIDATION_ERROR","message":"Rate limit exceeded. Slow down and retry.","details":{"retryable":true}}}`)
+	wantJSON(t, reply.Body,
+		`{"error":{"code":"VALIDATION_ERROR","message":"Rate limit exceeded. Slow down and retry.",`+
+			`"details":{"retryable":true}}}`)
 	if h := reply.Header; reply.Status != http.StatusTooManyRequests || h.Get("X-RateLimit-Limit") != "3" ||
 		h.Get("X-RateLimit-Remaining") != "0" || h.Get("Retry-After") != h.Get("X-RateLimit-Reset") {
 		t.Fatalf("got %s with %v", reply, h)

@@ -49,7 +49,8 @@ func (c *caller) hangUp() {
 
 func (c *caller) ask(body string) {
 	c.q.t.Helper()
-	const request = "POST %s/consume HTTP/1.1\r\nHost: sluice\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s"
+	const request = "POST %s/consume HTTP/1.1\r\nHost: sluice\r\nAuthorization: Bearer %s\r\nContent-Length: " +
+		"%d\r\n\r\n%s"
 	if _, err := fmt.Fprintf(c, request, c.q.path, c.q.Token, len(body), body); err != nil {
 		c.q.t.Fatal(err)
 	}
@@ -88,7 +89,8 @@ func TestALongPoll(t *testing.T) {
 		"gets a message whose lease expires, and the old lease cannot settle it": func(t *testing.T, q *fixture) {
 			q.publish("a")
 			stale := q.consume(`{"visibilityTimeoutMs":100}`)[0]
-			wantJSON(t, q.Post(q.path+"/consume", `{"waitMs":60000}`).Body, `{"messages":[{"id":"a","deliveryCount":2,"redelivered":true}]}`)
+			wantJSON(t, q.Post(q.path+"/consume", `{"waitMs":60000}`).Body,
+				`{"messages":[{"id":"a","deliveryCount":2,"redelivered":true}]}`)
 			if reply := q.Do(http.MethodPost, stale.LeaseURL+"/ack", nil); reply.Status != http.StatusConflict {
 				t.Fatalf("the stale ack got %s", reply)
 			}

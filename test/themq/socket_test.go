@@ -17,7 +17,9 @@ func TestTheSocketSpeaksTheMQsProtocol(t *testing.T) {
 			q.publish("a", "b")
 			s := q.connect()
 			s.say(`{"action":"hello","consumerId":"c","prefetch":1}`)
-			s.want(`{"type":"message","id":"a","queue":"`+q.name+`","data":1,"deliveryCount":1,"redelivered":false,"visibleAt":0,"consumerId":"c","key":null,"leaseUrl":"`+q.URL+`/leases/…"}`,
+			s.want(`{"type":"message","id":"a","queue":"`+q.name+
+				`","data":1,"deliveryCount":1,"redelivered":false,"visibleAt":0,"consumerId":"c","key":null,`+
+				`"leaseUrl":"`+q.URL+`/leases/…"}`,
 				`{"type":"ready","queue":"`+q.name+`","consumerId":"c","prefetch":1}`)
 			q.wantQueue(`{"ready":1,"unacked":1,"consumers":[{"id":"c","prefetch":1,"unacked":1}]}`)
 			s.say(`{"action":"ack","id":"a","other":"keys"}`)
@@ -40,7 +42,8 @@ func TestTheSocketSpeaksTheMQsProtocol(t *testing.T) {
 		"what older clients send is tolerated, and so are binary frames": func(t *testing.T, q *fixture) {
 			q.publish("a")
 			s := q.connect()
-			if err := s.WriteMessage(websocket.BinaryMessage, []byte(`{"action":"hello","visibilityTimeoutMs":100}`)); err != nil {
+			err := s.WriteMessage(websocket.BinaryMessage, []byte(`{"action":"hello","visibilityTimeoutMs":100}`))
+			if err != nil {
 				t.Fatal(err)
 			}
 			s.want(`{"type":"message","visibleAt":0}`, `{"type":"ready"}`)
@@ -52,7 +55,8 @@ func TestTheSocketSpeaksTheMQsProtocol(t *testing.T) {
 			q.publish("a")
 			s.wantMessage("a")
 			s.say(`{"action":"requeue","id":"a","data":null,"ttlMs":60000}`)
-			s.want(`{"type":"requeued","id":"a","queue":"` + q.name + `","requeued":true,"state":"delayed","availableAt":"#","deliveries":1}`)
+			s.want(`{"type":"requeued","id":"a","queue":"` + q.name +
+				`","requeued":true,"state":"delayed","availableAt":"#","deliveries":1}`)
 			wantJSON(t, q.Get(q.messagePath("a")).Body, `{"data":null,"state":"delayed"}`)
 		},
 		"mistakes are answered in order and leave the socket open": func(_ *testing.T, q *fixture) {
@@ -74,10 +78,14 @@ func TestTheSocketSpeaksTheMQsProtocol(t *testing.T) {
 				{`{"action":"hello"}`, `"PROTOCOL_ERROR","message":"Unknown action 'hello'."`},
 				{`{"action":"ack"}`, `"PROTOCOL_ERROR","message":"Action frames need a message id."`},
 				{`{"action":"ack","id":5}`, `"PROTOCOL_ERROR","message":"Action frames need a message id."`},
-				{`{"action":"ack","id":"later"}`, `"CONFLICT","message":"Cannot ack message 'later' while it is delayed.","id":"later"`},
-				{`{"action":"requeue","id":"later"}`, `"CONFLICT","message":"Cannot requeue message 'later' while it is delayed.","id":"later"`},
-				{`{"action":"requeue","id":"a","ttlMs":-1}`, `"PROTOCOL_ERROR","message":"Invalid requeue options.…","id":"a"`},
-				{`{"action":"requeue","id":"a","extra":1}`, `"PROTOCOL_ERROR","message":"Invalid requeue options.…","id":"a"`},
+				{`{"action":"ack","id":"later"}`,
+					`"CONFLICT","message":"Cannot ack message 'later' while it is delayed.","id":"later"`},
+				{`{"action":"requeue","id":"later"}`,
+					`"CONFLICT","message":"Cannot requeue message 'later' while it is delayed.","id":"later"`},
+				{`{"action":"requeue","id":"a","ttlMs":-1}`,
+					`"PROTOCOL_ERROR","message":"Invalid requeue options.…","id":"a"`},
+				{`{"action":"requeue","id":"a","extra":1}`,
+					`"PROTOCOL_ERROR","message":"Invalid requeue options.…","id":"a"`},
 				{`{"action":"fail","id":"a"}`, `"NOT_FOUND","id":"a"`},
 				{`{"action":"ack","id":"a"`, `"PROTOCOL_ERROR","message":"Frame must be JSON."`},
 			}
@@ -105,7 +113,8 @@ func TestTheSocketSpeaksTheMQsProtocol(t *testing.T) {
 			}
 			s.want(`{"type":"draining"}`)
 			for i, id := range ids {
-				s.want(fmt.Sprintf(`{"type":%q,"id":%q}`, answers[i%3], id), fmt.Sprintf(`{"type":"error","id":%q}`, id))
+				s.want(fmt.Sprintf(`{"type":%q,"id":%q}`, answers[i%3], id),
+					fmt.Sprintf(`{"type":"error","id":%q}`, id))
 			}
 			q.wantQueue(`{"acked":200,"requeued":400,"unacked":0}`)
 		},

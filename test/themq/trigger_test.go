@@ -82,10 +82,11 @@ func (tr *trigger) send(text string) {
 // listen serves one connection, and says whether the trigger would make another.
 func (tr *trigger) listen(ctx context.Context, work *sync.WaitGroup) (reconnect bool) {
 	conn := &countedConn{busy: tr.busy}
-	socket, _, err := tr.q.dialWith(&websocket.Dialer{ReadBufferSize: 64 << 10, NetDial: func(network, address string) (_ net.Conn, err error) {
-		conn.Conn, err = net.Dial(network, address)
-		return conn, err
-	}}, http.Header{})
+	socket, _, err := tr.q.dialWith(&websocket.Dialer{ReadBufferSize: 64 << 10,
+		NetDial: func(network, address string) (_ net.Conn, err error) {
+			conn.Conn, err = net.Dial(network, address)
+			return conn, err
+		}}, http.Header{})
 	if err != nil {
 		return true
 	}
@@ -175,7 +176,8 @@ func TestTheMQsTriggerWorksUnchanged(t *testing.T) {
 			q.publish("a")
 			(&trigger{q: q, prefetch: 1, run: func(message frame) string {
 				if message.ID == "a" {
-					if reply, err := q.Try(http.MethodPost, q.messagePath("a")+"/requeue", `{"ttlMs":600000}`); !reply.OK() {
+					reply, err := q.Try(http.MethodPost, q.messagePath("a")+"/requeue", `{"ttlMs":600000}`)
+					if !reply.OK() {
 						t.Errorf("the node's requeue got %s, %v", reply, err)
 					}
 				}

@@ -93,11 +93,15 @@ func TestASessionHoldsEverywhereUntilSignOutOrANewToken(t *testing.T) {
 func TestOnlyTheAPITokenSignsInAndFailuresAreLimited(t *testing.T) {
 	t.Parallel()
 	gateway := rig.Start(t, rig.Embedded)
-	key := rig.As[struct{ Token string }](gateway.Post("/keys", rig.JSON{"name": "all", "queues": []string{"*"}, "can": []string{"read", "publish"}})).Token
+	key := rig.As[struct{ Token string }](gateway.Post("/keys", rig.JSON{
+		"name": "all", "queues": []string{"*"}, "can": []string{"read", "publish"},
+	})).Token
 	wantStatus(t, ask(t, gateway.URL+"/ui/", nil, "Authorization", "Bearer "+gateway.Token), http.StatusOK)
 	wantStatus(t, ask(t, gateway.URL+"/ui/", nil, "Authorization", "Bearer "+key), http.StatusSeeOther)
 
-	for next, want := range map[string]string{"queue?queue=a%2Fb": "queue?queue=a%2Fb", "//127.0.0.1:1": "./", "http://127.0.0.1:1": "./", "../queues": "./"} {
+	for next, want := range map[string]string{
+		"queue?queue=a%2Fb": "queue?queue=a%2Fb", "//127.0.0.1:1": "./", "http://127.0.0.1:1": "./", "../queues": "./",
+	} {
 		reply := ask(t, gateway.URL+"/ui/sign-in?next="+url.QueryEscape(next), url.Values{"token": {gateway.Token}})
 		if got := reply.Header.Get("Location"); got != want {
 			t.Errorf("signing in for %q leads to %q, want %q", next, got, want)
@@ -155,7 +159,9 @@ func TestItWorksUnderAPrefixBehindAnHTTPSProxy(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Like nginx by default, it sends no X-Forwarded headers and does not keep Host.
-	proxy.Config.Handler = http.StripPrefix(prefix, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(upstream) }})
+	proxy.Config.Handler = http.StripPrefix(prefix, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(upstream)
+	}})
 	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
 
@@ -204,7 +210,8 @@ func TestOnATerminalStartUpPrintsALinkThatWorksOnce(t *testing.T) {
 	_, session := sessionOf(t, ask(t, link, nil))
 	wantAdmitted(t, "after the link", base, session, true)
 	wantStatus(t, ask(t, link, nil), http.StatusForbidden)
-	if log, err := os.ReadFile(filepath.Join(folder, "log")); err != nil || !strings.Contains(string(log), "listening") || strings.Contains(string(log), code) {
+	if log, err := os.ReadFile(filepath.Join(folder, "log")); err != nil ||
+		!strings.Contains(string(log), "listening") || strings.Contains(string(log), code) {
 		t.Errorf("the log (%v) must not have the link:\n%s", err, log)
 	}
 

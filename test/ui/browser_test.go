@@ -94,7 +94,8 @@ func newTab(t *testing.T, base string) *tab {
 // isComplaint passes over what depends on timing: a note that autofocus came too late, and
 // the 4xx of a refresh that finds its subject gone. [tab.arrive] checks the status of pages.
 func isComplaint(message chromedp.ConsoleMessage) bool {
-	refusedPage := strings.Contains(message.Text, "responded with a status of 4") && !strings.Contains(message.URL, "/assets/")
+	refusedPage := strings.Contains(message.Text, "responded with a status of 4") &&
+		!strings.Contains(message.URL, "/assets/")
 	return message.Type != chromedp.ConsoleDebug && message.Type != chromedp.ConsoleInfo && !refusedPage
 }
 
@@ -167,7 +168,8 @@ func (b *tab) String() string {
 func (b *tab) see(texts ...string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("the page to show %q", texts),
-		`(texts) => document.readyState === 'complete' && texts.every((text) => document.body.innerText.replaceAll('\u00a0', ' ').includes(text))`, texts)
+		`(texts) => document.readyState === 'complete' && texts.every((text) => `+
+			`document.body.innerText.replaceAll('\u00a0', ' ').includes(text))`, texts)
 }
 
 // wantAbsent looks at the markup, which has the values of fields too.
@@ -185,7 +187,8 @@ func (b *tab) wantAbsent(texts ...string) {
 func (b *tab) click(words string) {
 	b.t.Helper()
 	b.await("something to click that says "+words, `(words) => {
-		const thing = [...document.querySelectorAll('main :is(a, button, summary, label, input[aria-label]), header :is(a, button)')]
+		const clickable = 'main :is(a, button, summary, label, input[aria-label]), header :is(a, button)';
+		const thing = [...document.querySelectorAll(clickable)]
 			.find((e) => (e.ariaLabel ?? e.innerText).trim() === words && e.checkVisibility());
 		if (document.readyState !== 'complete' || !thing) return false;
 		window.actedOn = true;
@@ -229,7 +232,8 @@ func (b *tab) fill(label, value string) {
 
 func (b *tab) wantValue(label, value string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("%s to hold %q", label, value), `(label, value) => (`+labelled+`)(label)?.value === value`, label, value)
+	b.await(fmt.Sprintf("%s to hold %q", label, value), `(label, value) => (`+labelled+`)(label)?.value === value`,
+		label, value)
 }
 
 // refused presses a button, and expects the problem beside the field, which has the focus.

@@ -46,7 +46,8 @@ func TestSettingsChangeOnlyWhatWasEdited(t *testing.T) {
 	b.fill("Debounce", "Deliver only a key's newest")
 	b.fill("Quiet time", "1.1")
 	b.press("Save settings")
-	wantIn(t, gateway.Get("/queues/orders"), `"concurrency":5`, `"rate":{"limit":10,"perMs":90000}`, `"quietMs":1100`, `"keep":"last"`, `"maxDepth":77`, `"paused":true`)
+	wantIn(t, gateway.Get("/queues/orders"), `"concurrency":5`, `"rate":{"limit":10,"perMs":90000}`, `"quietMs":1100`,
+		`"keep":"last"`, `"maxDepth":77`, `"paused":true`)
 
 	b.fill("Rate limit", "")
 	b.fill("Debounce", "Off")
@@ -60,7 +61,8 @@ func TestATargetsSecretsSurviveEditsWithoutBeingShown(t *testing.T) {
 	gateway := rig.Start(t, rig.Embedded)
 	const path = "/queues/orders/targets/webhook"
 	secret := rig.As[rig.Target](gateway.Put(path, rig.JSON{
-		"url": strings.Replace(receiver.URL, "//", "//user:url-password@", 1), "headers": rig.JSON{"X-Key": "header-value"},
+		"url":     strings.Replace(receiver.URL, "//", "//user:url-password@", 1),
+		"headers": rig.JSON{"X-Key": "header-value"},
 	})).Secret
 	b := signedIn(t, gateway.URL, gateway.Token)
 
@@ -83,7 +85,8 @@ func TestATargetsSecretsSurviveEditsWithoutBeingShown(t *testing.T) {
 	b.press("Send test")
 	push := receiver.Next()
 	if basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("user:url-password")); push.URI != "/moved" ||
-		push.Header.Get("Authorization") != basic || push.Header.Get("X-Key") != "header-value" || push.Header.Get("X-More") != "more" {
+		push.Header.Get("Authorization") != basic || push.Header.Get("X-Key") != "header-value" ||
+		push.Header.Get("X-More") != "more" {
 		t.Errorf("the push went to %s with %v", push.URI, push.Header)
 	}
 
@@ -104,7 +107,8 @@ func TestATargetsSecretsSurviveEditsWithoutBeingShown(t *testing.T) {
 
 	b.click("Credentials")
 	b.fill("Authorization", "A Google ID token")
-	b.fill("A service account's JSON key file", `{"type": "service_account", "client_email": "a@example.com", "private_key": "not-a-key"}`)
+	b.fill("A service account's JSON key file",
+		`{"type": "service_account", "client_email": "a@example.com", "private_key": "not-a-key"}`)
 	b.refused("Save target", "A service account's JSON key file", "Expected an RSA private key")
 	b.wantAbsent("not-a-key")
 	b.fill("Authorization", "AWS Signature Version 4")

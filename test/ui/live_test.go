@@ -25,7 +25,9 @@ func TestTheOverviewStaysLiveWithoutLosingWhatIsTypedOrTicked(t *testing.T) {
 	b.see("1 queue needs attention", "No target or subscriber takes from this queue.")
 	b.await("trouble to sort first", `() => document.querySelector('tbody .name').innerText === 'zebra'`)
 
-	b.await("/ to go to the filter", `() => !document.body.dispatchEvent(new KeyboardEvent('keydown', { key: '/', bubbles: true, cancelable: true }))`)
+	b.await("/ to go to the filter",
+		`() => !document.body.dispatchEvent(new KeyboardEvent('keydown', { key: '/', bubbles: true, `+
+			`cancelable: true }))`)
 	b.do(chromedp.KeyEvent("ZEB"))
 	b.await("one row", `() => document.querySelectorAll('tbody tr').length === 1 && location.search === '?q=ZEB'`)
 	gateway.Publish("zebra", rig.JSON{"data": 2})

@@ -16,7 +16,9 @@ func TestMessagesAreSearchedPagedAndChangedInBulk(t *testing.T) {
 	t.Parallel()
 	gateway := rig.Start(t, rig.Embedded)
 	gateway.PublishMany("orders", 70, func(i int) rig.JSON {
-		return rig.JSON{"id": fmt.Sprintf("m-%02d", i), "data": []string{"apple", "pear"}[i%2], "delayMs": (100 - i) * 3_600_000}
+		return rig.JSON{
+			"id": fmt.Sprintf("m-%02d", i), "data": []string{"apple", "pear"}[i%2], "delayMs": (100 - i) * 3_600_000,
+		}
 	})
 	gateway.Publish("orders", rig.JSON{"id": "two\r\nlines", "data": "plum", "delayMs": 1e9})
 	b := signedIn(t, gateway.URL, gateway.Token)
@@ -86,7 +88,9 @@ func TestEditingAMessageKeepsItsDueTimeAndOthersChanges(t *testing.T) {
 	}
 
 	b := signedIn(t, gateway.URL, gateway.Token)
-	if _, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"}); err != nil {
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride,
+		emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"})
+	if err != nil {
 		t.Fatal(err)
 	}
 	b.visit("message?queue=orders&id=m")

@@ -62,8 +62,10 @@ func TestAnOperatorFindsAndFixesADeadMessage(t *testing.T) {
 		b.press("orders")
 		b.see("1 done", "2 attempts")
 		pushes := receiver.Pushes()
-		if last := pushes[len(pushes)-1]; len(pushes) != 4 || last.URI != "/right" || string(last.Data) != `{"total": 12345678901234567890}` {
-			t.Errorf("got %d pushes, the last to %s with %s; want two failures, the test and the replay", len(pushes), last.URI, last.Data)
+		last := pushes[len(pushes)-1]
+		if len(pushes) != 4 || last.URI != "/right" || string(last.Data) != `{"total": 12345678901234567890}` {
+			t.Errorf("got %d pushes, the last to %s with %s; want two failures, the test and the replay",
+				len(pushes), last.URI, last.Data)
 		}
 	})
 }
@@ -71,7 +73,9 @@ func TestAnOperatorFindsAndFixesADeadMessage(t *testing.T) {
 func TestWhatUsersAndReceiversWriteStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `<img src=x id=planted>"'</textarea></title>`
-	receiver := rig.NewReceiver(t, func(rig.Push) rig.Answer { return rig.Answer{Status: http.StatusBadRequest, Body: "answer " + markup} })
+	receiver := rig.NewReceiver(t, func(rig.Push) rig.Answer {
+		return rig.Answer{Status: http.StatusBadRequest, Body: "answer " + markup}
+	})
 	gateway := rig.Start(t, rig.Embedded)
 	b := signedIn(t, gateway.URL, gateway.Token)
 	see := func(texts ...string) {

@@ -30,7 +30,8 @@ func (b *tab) inspect(name string) {
 			document.documentElement.scrollWidth > document.documentElement.clientWidth && 'it scrolls sideways',
 			document.querySelectorAll('h1').length !== 1 && 'it has not one h1',
 			/ZgotmplZ|<no value>|%!/.test(document.body.innerHTML) && 'a template went wrong',
-			...[...document.querySelectorAll('input:not([type=hidden]), select, textarea')].map((e) => !e.labels.length && !e.ariaLabel && e.name + ' has no label'),
+			...[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
+				.map((e) => !e.labels.length && !e.ariaLabel && e.name + ' has no label'),
 		].filter(Boolean)`)
 		if err != nil || len(faults) > 0 {
 			b.t.Errorf("%s at %d px: %v %v", name, width, faults, err)
@@ -97,9 +98,11 @@ func TestEveryEmptyPageFitsAndIsLabelled(t *testing.T) {
 	newTab(t, gateway.URL).tour("empty-", "sign-in")
 	b := signedIn(t, gateway.URL, gateway.Token)
 	b.inspect("empty-overview")
-	b.tour("empty-", "targets", "sources", "schedules", "keys", "new-queue", "new-target", "new-source", "new-schedule", "new-key")
+	b.tour("empty-", "targets", "sources", "schedules", "keys", "new-queue", "new-target", "new-source", "new-schedule",
+		"new-key")
 	gateway.Put("/queues/orders", nil)
-	b.tour("empty-", "queue?queue=orders", "messages?queue=orders", "message?queue=orders&id=none", "publish?queue=orders", "settings?queue=orders")
+	b.tour("empty-", "queue?queue=orders", "messages?queue=orders", "message?queue=orders&id=none",
+		"publish?queue=orders", "settings?queue=orders")
 	b.expectRefusal(http.StatusNotFound)
 	b.tour("empty-", "nowhere")
 	b.see("There is no such page.")
@@ -112,13 +115,17 @@ func TestTheDemoOpensOntoAnExampleWhoseTroubleCanBeFixed(t *testing.T) {
 	demo := start(t, command)
 	found := printed(t, demo, "Now serving", `at (\S+)/ui with the token (\S+)\. `)
 	api := rig.NewClient(t, found[0]).WithToken(found[1])
-	api.Post("/keys", rig.JSON{"name": "shop", "queues": []string{"orders", "shop-*"}, "can": []string{"publish", "read"}})
+	api.Post("/keys", rig.JSON{
+		"name": "shop", "queues": []string{"orders", "shop-*"}, "can": []string{"publish", "read"},
+	})
 
 	b := signedIn(t, found[0], found[1])
 	b.see("2 queues need attention", "This is n8n's test URL", "3 messages could not be delivered")
 	b.inspect("busy-overview")
-	b.tour("busy-", "queue?queue=invoices", "messages?queue=invoices&state=dead", "message?queue=invoices&id=invoice-1001",
-		"edit-message?queue=invoices&id=invoice-1001", "targets", "schedules", "schedule?queue=reports&name=sales", "keys", "sources")
+	b.tour("busy-", "queue?queue=invoices", "messages?queue=invoices&state=dead",
+		"message?queue=invoices&id=invoice-1001",
+		"edit-message?queue=invoices&id=invoice-1001", "targets", "schedules", "schedule?queue=reports&name=sales",
+		"keys", "sources")
 	b.press("checkout")
 	b.see("no route's condition was true")
 	b.inspect("busy-source")

@@ -7,6 +7,7 @@ import (
 
 	"sluice/dispatch"
 	"sluice/queue"
+	"sluice/queue/budget"
 	"sluice/test/storetest"
 	"sluice/web/api"
 )
@@ -16,7 +17,8 @@ func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	clock.Store(time.Now().UnixMilli())
 	now := func() time.Time { return time.UnixMilli(clock.Load()) }
 	broker := storetest.Embedded(t).Broker(t, queue.Config{Now: now})
-	u, ctx := &UI{API: api.New(api.Config{Broker: broker, Dispatcher: &dispatch.Dispatcher{}})}, t.Context()
+	u := &UI{API: api.New(api.Config{Broker: broker, Dispatcher: &dispatch.Dispatcher{}, Budget: budget.New(0)})}
+	ctx := t.Context()
 
 	must := func(_ any, err error) {
 		t.Helper()
@@ -60,7 +62,7 @@ func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	run(queue.Fail)
 	want("Flowing", "", false)
 
-	must(broker.Retime(ctx, "q", "n", 3_600_000, 0))
+	must(broker.Retime(ctx, "q", "n", queue.Retiming{DelayMs: 3_600_000}))
 	clock.Add(20 * 60_000)
 	want("Waiting", "", false)
 }

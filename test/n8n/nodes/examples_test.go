@@ -55,17 +55,23 @@ func exampleCases(s *site) {
 	s.run("the example ack-later holds the slot until its last node", func(s *site) {
 		s.queue = "jobs"
 		workflow := s.example("ack-later")
-		s.sluice.Put(s.path()+"/targets/n8n", rig.JSON{"url": s.n8n.WebhookURL("sluice-jobs"), "ack": "later", "headers": rig.JSON{secretHeader: secret}})
+		s.sluice.Put(s.path()+"/targets/n8n", rig.JSON{
+			"url": s.n8n.WebhookURL("sluice-jobs"), "ack": "later", "headers": rig.JSON{secretHeader: secret},
+		})
 		wantThreeInTurn(s, workflow, func(e lab.Execution) time.Time { return e.Reached("Acknowledge") })
 	})
 
 	s.run("the example chat-debounce joins each chat's lines into one run", func(s *site) {
 		s.queue = "chat"
 		// Paused, so that a slow machine cannot split a turn.
-		s.sluice.Patch(s.path(), rig.JSON{"paused": true, "debounce": rig.JSON{"quietMs": 500, "maxWaitMs": 30000, "keep": "all"}})
+		s.sluice.Patch(s.path(), rig.JSON{
+			"paused": true, "debounce": rig.JSON{"quietMs": 500, "maxWaitMs": 30000, "keep": "all"},
+		})
 		workflow, chat := s.example("chat-debounce"), rig.NewClient(s.t, "")
 		chat.Header.Set(secretHeader, secret)
-		for _, line := range []rig.JSON{{"chatId": 1, "text": "hi"}, {"chatId": 2, "text": "yes"}, {"chatId": 1, "text": "my order is late"}} {
+		for _, line := range []rig.JSON{
+			{"chatId": 1, "text": "hi"}, {"chatId": 2, "text": "yes"}, {"chatId": 1, "text": "my order is late"},
+		} {
 			chat.Post(s.n8n.WebhookURL("sluice-chat"), line)
 		}
 		s.sluice.Patch(s.path(), rig.JSON{"paused": false})

@@ -52,7 +52,10 @@ func operationCases(s *site) {
 	})
 
 	s.run("Requeue puts the message back with new data and a delay", func(s *site) {
-		workflow := s.deploy(s.trigger(), s.action("requeue", rig.JSON{"dataFrom": "json", "json": "={{ { page: $json.data.n + 1 } }}", "delay": 3600}))
+		workflow := s.deploy(s.trigger(),
+			s.action("requeue", rig.JSON{
+				"dataFrom": "json", "json": "={{ { page: $json.data.n + 1 } }}", "delay": 3600,
+			}))
 		s.publish("m")
 		s.n8n.AwaitExecutions(workflow, "success", 1)
 		if m := s.sluice.Message(s.queue, "m"); m.State != "delayed" || string(m.Data) != `{"page":1}` {
@@ -91,7 +94,9 @@ func operationCases(s *site) {
 	for _, format := range []string{"envelope", "raw"} {
 		s.run("Get Message and Acknowledge default to a push in format "+format, func(s *site) {
 			workflow := s.pushTo(format, s.action("get"), s.action("ack"))
-			s.sluice.Publish(s.queue, rig.JSON{"id": "100% é/x", "data": rig.JSON{"queue": "other", "messageId": "other", "leaseUrl": "other"}})
+			s.sluice.Publish(s.queue, rig.JSON{
+				"id": "100% é/x", "data": rig.JSON{"queue": "other", "messageId": "other", "leaseUrl": "other"},
+			})
 			s.wantSettled("100% é/x", "ack", "")
 			if m := output[rig.Message](s, workflow, "get"); m.ID != "100% é/x" || m.State != "unacked" {
 				s.t.Fatalf("Get Message gave %+v", m)
@@ -101,8 +106,11 @@ func operationCases(s *site) {
 
 	s.run("with no trigger of Sluice's, as in a sub-workflow, the input item names the lease", func(s *site) {
 		s.publish("m")
-		leased := rig.As[struct{ Messages []json.RawMessage }](s.sluice.Post(s.path()+"/consume", rig.JSON{"visibilityTimeoutMs": 3_600_000}))
-		item := lab.Node("Item", "n8n-nodes-base.set", 3.4, rig.JSON{"mode": "raw", "jsonOutput": string(leased.Messages[0])})
+		leased := rig.As[struct{ Messages []json.RawMessage }](s.sluice.Post(s.path()+"/consume",
+			rig.JSON{"visibilityTimeoutMs": 3_600_000}))
+		item := lab.Node("Item", "n8n-nodes-base.set", 3.4, rig.JSON{
+			"mode": "raw", "jsonOutput": string(leased.Messages[0]),
+		})
 		s.testRun(byHand(), item, s.action("ack"))
 		s.wantSettled("m", "ack", "")
 	})
@@ -144,7 +152,9 @@ func publishCases(s *site) {
 		}
 		_, out := feed(s, items, s.action("publish"))
 		s.wantSettled("m", "ack", "")
-		rig.Await(s.t, "the proxy to count its answers", func() (int32, bool) { return calls.Load(), calls.Load() >= 2 })
+		rig.Await(s.t, "the proxy to count its answers", func() (int32, bool) {
+			return calls.Load(), calls.Load() >= 2
+		})
 		if ready := s.sluice.Queue(out).Ready; ready != 1200 || calls.Load() != 2 {
 			s.t.Fatalf("%d messages in %d calls", ready, calls.Load())
 		}
@@ -161,10 +171,14 @@ func publishCases(s *site) {
 			{"id": 1, "text": "skipped", "onConflict": "skip"},
 			{"id": 2, "text": "replaced", "onConflict": "error", "key": 7},
 			{"id": 2, "text": `"second"`, "onConflict": "error", "key": 7, "upsert": true, "delay": "3600"},
-		}, s.action("publish", byID("key", "delay", "upsert", "onConflict"), rig.JSON{"dataFrom": "text", "text": "={{ $json.text }}"}))
+		},
+			s.action("publish", byID("key", "delay", "upsert", "onConflict"), rig.JSON{
+				"dataFrom": "text", "text": "={{ $json.text }}",
+			}))
 		s.wantSettled("m", "ack", "")
 		first, second := s.sluice.Message(out, "1"), s.sluice.Message(out, "2")
-		if string(first.Data) != `"first"` || first.State != "ready" || string(second.Data) != `"\"second\""` || second.State != "delayed" || second.Key != "7" {
+		if string(first.Data) != `"first"` || first.State != "ready" || string(second.Data) != `"\"second\""` ||
+			second.State != "delayed" || second.Key != "7" {
 			s.t.Fatalf("stored %+v with %s, and %+v with %s", first, first.Data, second, second.Data)
 		}
 	})
@@ -179,14 +193,17 @@ func publishCases(s *site) {
 		publish := s.action("publish", byID(), rig.JSON{"dataFrom": "json", "json": "={{ $json.json }}"})
 		publish["onError"] = "continueRegularOutput"
 		report := work(receiver)
-		report["parameters"].(rig.JSON)["jsonBody"] = `={{ JSON.stringify({ key: $('Split').item.json.name, data: $json.error ?? $json.state }) }}`
+		report["parameters"].(rig.JSON)["jsonBody"] = `={{ JSON.stringify({ key: $('Split').item.json.name, ` +
+			`data: $json.error ?? $json.state }) }}`
 		_, out := feed(s, []rig.JSON{
 			{"name": "good", "id": "a", "json": "9007199254740993"},
 			{"name": "broken", "id": "b", "json": "{"},
 			{"name": "twin", "id": "a", "json": "1"},
 			{"name": "last", "id": "c", "json": "null"},
 		}, publish, report)
-		want := map[string]string{"good": "ready", "broken": "not valid JSON", "twin": "already exists", "last": "ready"}
+		want := map[string]string{
+			"good": "ready", "broken": "not valid JSON", "twin": "already exists", "last": "ready",
+		}
 		for _, push := range receiver.Take(4) {
 			if says, ok := want[push.Key]; !ok || !strings.Contains(string(push.Data), says) {
 				s.t.Errorf("item %q gave %s", push.Key, push.Data)

@@ -56,7 +56,9 @@ func TestRestartsAndOutages(t *testing.T) {
 		idle.awaitConsumers(1)
 		extensions := parked.countCalls("/extend")
 		workflow := parked.park(nil, longWait(), parked.action("ack"))
-		rig.Await(t, "the parked run's lease to be extended", func() (int32, bool) { return extensions.Load(), extensions.Load() > 0 })
+		rig.Await(t, "the parked run's lease to be extended", func() (int32, bool) {
+			return extensions.Load(), extensions.Load() > 0
+		})
 
 		gateway.Kill()
 		minute := time.After(time.Minute) // n8n gives up on a trigger that throws for 20 s
@@ -70,7 +72,8 @@ func TestRestartsAndOutages(t *testing.T) {
 		parked.wantSettled("m", "ack", "")
 		first := parked.n8n.AwaitExecutions(workflow, "success", 1)[0]
 		parked.await("the next message to start", func(q rig.Queue) bool { return q.Delivered == 2 })
-		if started := parked.n8n.AwaitExecutions(workflow, "waiting", 1)[0].StartedAt; started.Before(first.Reached("ack")) {
+		started := parked.n8n.AwaitExecutions(workflow, "waiting", 1)[0].StartedAt
+		if started.Before(first.Reached("ack")) {
 			t.Fatalf("the next run began at %v, before the parked one's ack", started)
 		}
 	})

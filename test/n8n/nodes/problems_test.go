@@ -21,7 +21,8 @@ import (
 func (s *site) wantNamedError(workflow, name string) {
 	s.t.Helper()
 	s.wantError(workflow, name)
-	if page, err := os.ReadFile(root + "/docs/troubleshooting.md"); err != nil || !strings.Contains(string(page), "### "+name+"\n") {
+	page, err := os.ReadFile(root + "/docs/troubleshooting.md")
+	if err != nil || !strings.Contains(string(page), "### "+name+"\n") {
 		s.t.Fatalf("docs/troubleshooting.md has no entry %q: %v", name, err)
 	}
 }
@@ -43,7 +44,9 @@ func (s *site) proxy(handle middleware) string {
 	address, _ := url.Parse(s.sluice.URL)
 	gateway := httputil.NewSingleHostReverseProxy(address)
 	gateway.ErrorLog = log.New(io.Discard, "", 0) // outages are part of the tests
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, gateway) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handle(w, r, gateway)
+	}))
 	s.t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -64,7 +67,9 @@ func (s *site) countCalls(suffix string) *atomic.Int32 {
 }
 
 func (s *site) key(abilities ...string) (id, token string) {
-	key := rig.As[struct{ ID, Token string }](s.sluice.Post("/keys", rig.JSON{"name": "n8n", "queues": []string{s.queue}, "can": abilities}))
+	key := rig.As[struct{ ID, Token string }](s.sluice.Post("/keys", rig.JSON{
+		"name": "n8n", "queues": []string{s.queue}, "can": abilities,
+	}))
 	return key.ID, key.Token
 }
 
@@ -126,7 +131,8 @@ func problemCases(s *site) {
 			{s.sluice.URL + "/", rig.Token, `"status":"OK"`},
 			{s.sluice.URL, "wrong", "Sluice refused the token"},
 			{closedPort, rig.Token, "ECONNREFUSED"},
-			{rig.NewReceiver(s.t, func(rig.Push) rig.Answer { return rig.Answer{Body: "<html>"} }).URL, rig.Token, "Sluice is unreachable"},
+			{rig.NewReceiver(s.t, func(rig.Push) rig.Answer { return rig.Answer{Body: "<html>"} }).URL, rig.Token,
+				"Sluice is unreachable"},
 		} {
 			reply := s.n8n.Post("/rest/credentials/test", rig.JSON{"credentials": rig.JSON{
 				"id": s.credential["sluiceApi"].(rig.JSON)["id"], "name": "sluiceApi", "type": "sluiceApi",

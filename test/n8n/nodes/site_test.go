@@ -44,7 +44,8 @@ func newSite(t *testing.T) (*site, *rig.Gateway) {
 	tarballs, _ := filepath.Glob(root + "/dist/n8n-nodes-sluice-*.tgz")
 	gateway := rig.Start(t, rig.Embedded) // first, so that it outlasts n8n's last settles
 	s := &site{t: t, n8n: lab.New(t), unpacked: t.TempDir()}
-	if output, err := exec.Command("tar", "-xzf", tarballs[0], "--strip-components=1", "-C", s.unpacked).CombinedOutput(); err != nil {
+	if output, err := exec.Command("tar", "-xzf", tarballs[0], "--strip-components=1", "-C", s.unpacked).
+		CombinedOutput(); err != nil {
 		t.Fatalf("unpack %s: %v\n%s", tarballs[0], err, output)
 	}
 	s.n8n.Link(s.unpacked)
@@ -101,7 +102,8 @@ func (s *site) action(operation string, parameters ...rig.JSON) rig.JSON {
 // work posts its input to a receiver, which decides how long the step takes and whether it fails.
 func work(receiver *rig.Receiver) rig.JSON {
 	return lab.Node("Work", "n8n-nodes-base.httpRequest", 4.2, rig.JSON{
-		"method": "POST", "url": receiver.URL, "sendBody": true, "specifyBody": "json", "jsonBody": "={{ JSON.stringify($json) }}",
+		"method": "POST", "url": receiver.URL, "sendBody": true, "specifyBody": "json",
+		"jsonBody": "={{ JSON.stringify($json) }}",
 	})
 }
 
@@ -131,7 +133,9 @@ func (s *site) path() string { return "/queues/" + url.PathEscape(s.queue) }
 
 func (s *site) publish(ids ...string) {
 	s.t.Helper()
-	s.sluice.PublishMany(s.queue, len(ids), func(i int) rig.JSON { return rig.JSON{"id": ids[i], "data": rig.JSON{"n": i}} })
+	s.sluice.PublishMany(s.queue, len(ids), func(i int) rig.JSON {
+		return rig.JSON{"id": ids[i], "data": rig.JSON{"n": i}}
+	})
 }
 
 func (s *site) await(what string, met func(rig.Queue) bool) rig.Queue {
@@ -149,7 +153,8 @@ func (s *site) awaitConsumers(count int) {
 
 func (s *site) messages(queue string) []rig.Message {
 	s.t.Helper()
-	return rig.As[struct{ Messages []rig.Message }](s.sluice.Get("/queues/" + url.PathEscape(queue) + "/messages?limit=1000")).Messages
+	return rig.As[struct{ Messages []rig.Message }](s.sluice.Get("/queues/" + url.PathEscape(queue) +
+		"/messages?limit=1000")).Messages
 }
 
 // wantSettled waits for a message's first attempt to end, and checks that it was the only one.
@@ -166,7 +171,8 @@ func (s *site) wantSettled(id, verdict, says string) rig.Message {
 		m.Attempts = slices.DeleteFunc(m.Attempts, func(a rig.Attempt) bool { return a.Verdict == "later" })
 		return m, len(m.Attempts) > 0
 	})
-	if m.DeliveryCount != 1 || len(m.Attempts) != 1 || m.Attempts[0].Verdict != verdict || !strings.Contains(m.Attempts[0].Response, says) {
+	if m.DeliveryCount != 1 || len(m.Attempts) != 1 || m.Attempts[0].Verdict != verdict ||
+		!strings.Contains(m.Attempts[0].Response, says) {
 		s.t.Fatalf("want one attempt that ends in %s and says %q; got %+v", verdict, says, m)
 	}
 	return m
@@ -182,7 +188,8 @@ func (s *site) wantQueue(what string, met func(rig.Queue) bool) {
 // wantError waits for a workflow's first failed execution.
 func (s *site) wantError(workflow, message string) {
 	s.t.Helper()
-	if got := s.n8n.AwaitExecutions(workflow, "error", 1)[0].Data.ResultData.Error; !strings.Contains(got.Message, message) {
+	got := s.n8n.AwaitExecutions(workflow, "error", 1)[0].Data.ResultData.Error
+	if !strings.Contains(got.Message, message) {
 		s.t.Fatalf("want the error %q; got %+v", message, got)
 	}
 }
@@ -204,7 +211,9 @@ func output[T any](s *site, workflow, node string) (item T) {
 // TestNodes holds every case that can share one n8n and one gateway. Those that mostly wait come first.
 func TestNodes(t *testing.T) {
 	s, _ := newSite(t)
-	for _, cases := range []func(*site){parkedCases, problemCases, ackModeCases, triggerCases, operationCases, publishCases, exampleCases} {
+	for _, cases := range []func(*site){
+		parkedCases, problemCases, ackModeCases, triggerCases, operationCases, publishCases, exampleCases,
+	} {
 		cases(s)
 	}
 }

@@ -49,7 +49,8 @@ func ackModeCases(s *site) {
 
 	s.run("an ack in mid-run frees the slot, and stands though the run then fails", func(s *site) {
 		receiver, release := s.held()
-		workflow := s.deploy(s.trigger(rig.JSON{"acknowledge": "later"}), s.action("ack"), work(receiver), stop("too late"))
+		workflow := s.deploy(s.trigger(rig.JSON{"acknowledge": "later"}), s.action("ack"), work(receiver),
+			stop("too late"))
 		s.publish("a", "b")
 		receiver.Take(2)
 		close(release)
@@ -79,7 +80,8 @@ func ackModeCases(s *site) {
 		s.deploy(s.trigger(), stop("=attempt {{ $json.deliveryCount }}"))
 		s.publish("m")
 		s.await("a dead message", func(q rig.Queue) bool { return q.Dead == 1 })
-		if attempts := s.sluice.Message(s.queue, "m").Attempts; len(attempts) != 3 || attempts[2].Response != "Stop: attempt 3" {
+		attempts := s.sluice.Message(s.queue, "m").Attempts
+		if len(attempts) != 3 || attempts[2].Response != "Stop: attempt 3" {
 			s.t.Fatalf("the attempt log is %+v", attempts)
 		}
 	})
@@ -90,17 +92,22 @@ func triggerCases(s *site) {
 		workflow := s.deploy(s.trigger(), s.action("extend"))
 		s.sluice.Publish(s.queue, rig.JSON{"id": "m", "key": "k", "data": "héllo"})
 		item := output[rig.JSON](s, workflow, "Trigger")
-		fields := []string{"consumerId", "data", "deliveryCount", "key", "leaseUrl", "messageId", "queue", "redelivered"}
-		if !slices.Equal(slices.Sorted(maps.Keys(item)), fields) || item["queue"] != s.queue || item["messageId"] != "m" || item["key"] != "k" || item["data"] != "héllo" {
+		fields := []string{
+			"consumerId", "data", "deliveryCount", "key", "leaseUrl", "messageId", "queue", "redelivered",
+		}
+		if !slices.Equal(slices.Sorted(maps.Keys(item)), fields) || item["queue"] != s.queue ||
+			item["messageId"] != "m" || item["key"] != "k" || item["data"] != "héllo" {
 			s.t.Fatalf("the item is %v", item)
 		}
 	})
 
 	s.run("a message from a source brings its request", func(s *site) {
 		workflow := s.deploy(s.trigger(), s.action("ack"))
-		source := rig.As[struct{ URL string }](s.sluice.Put("/sources/sms", rig.JSON{"routes": []rig.JSON{{"queue": s.queue}}}))
+		source := rig.As[struct{ URL string }](s.sluice.Put("/sources/sms",
+			rig.JSON{"routes": []rig.JSON{{"queue": s.queue}}}))
 		s.sluice.Get(source.URL + "?text=hello")
-		if item := output[struct{ Request struct{ Query rig.JSON } }](s, workflow, "Trigger"); item.Request.Query["text"] != "hello" {
+		item := output[struct{ Request struct{ Query rig.JSON } }](s, workflow, "Trigger")
+		if item.Request.Query["text"] != "hello" {
 			s.t.Fatalf("the item has %+v", item)
 		}
 	})
@@ -139,7 +146,8 @@ func triggerCases(s *site) {
 		}
 		close(release)
 		s.await("eight acks", func(q rig.Queue) bool { return q.Acked == 8 })
-		if !slices.Equal(slices.Sorted(maps.Values(held)), []int{1, 2}) || len(receiver.Pushes()) != 8 || receiver.Peak() != 3 {
+		if !slices.Equal(slices.Sorted(maps.Values(held)), []int{1, 2}) || len(receiver.Pushes()) != 8 ||
+			receiver.Peak() != 3 {
 			s.t.Fatalf("the workflows held %v; %d runs, %d at once", held, len(receiver.Pushes()), receiver.Peak())
 		}
 	})
@@ -153,7 +161,9 @@ func triggerCases(s *site) {
 		s.awaitConsumers(0)
 		s.n8n.Post("/api/v1/workflows/"+workflow+"/publish", rig.JSON{})
 		s.awaitConsumers(1)
-		s.wantQueue("one message held and one waiting", func(q rig.Queue) bool { return q.Unacked == 1 && q.Delivered == 1 })
+		s.wantQueue("one message held and one waiting", func(q rig.Queue) bool {
+			return q.Unacked == 1 && q.Delivered == 1
+		})
 		close(release)
 		s.wantSettled("a", "ack", "")
 		s.wantSettled("b", "ack", "")
@@ -173,8 +183,10 @@ func triggerCases(s *site) {
 
 	s.run("the editor lists the queues that match a search", func(s *site) {
 		reply := s.n8n.Do(http.MethodPost, "/rest/dynamic-node-parameters/resource-locator-results", rig.JSON{
-			"nodeTypeAndVersion": rig.JSON{"name": "n8n-nodes-sluice.sluiceTrigger", "version": 1}, "credentials": s.credential,
-			"path": "parameters.queue", "methodName": "searchQueues", "currentNodeParameters": rig.JSON{}, "filter": strings.ToLower(s.queue),
+			"nodeTypeAndVersion": rig.JSON{"name": "n8n-nodes-sluice.sluiceTrigger", "version": 1},
+			"credentials":        s.credential,
+			"path":               "parameters.queue", "methodName": "searchQueues", "currentNodeParameters": rig.JSON{},
+			"filter": strings.ToLower(s.queue),
 		})
 		results := rig.As[struct {
 			Data struct{ Results []struct{ Value string } }
