@@ -61,7 +61,7 @@ var setUps = map[string]func(*trial) []fault{
 }
 
 func faultsOfBothStores() []fault {
-	return slices.Concat(gatewayFaults(), receiverFaults(), []fault{management, noDescriptors})
+	return slices.Concat(gatewayFaults(), receiverFaults(), []fault{overload, management, noDescriptors})
 }
 
 // redisAt is a server of the test's own, so the default prefix will do.
