@@ -27,7 +27,7 @@ ifneq ($(filter test lint,$(MAKECMDGOALS)),)
 MAKEFLAGS += --jobs=2
 endif
 
-.PHONY: build setup test test-go test-n8n lint lint-go node24 install-n8n $(GOLANGCI_LINT)
+.PHONY: build setup test test-go test-n8n lint lint-go lint-lua node24 install-n8n $(GOLANGCI_LINT)
 
 build:
 	go build -o bin/gateway ./cmd/gateway
@@ -48,11 +48,15 @@ test-go: setup
 test-n8n: setup install-n8n
 	$(GO_TEST) -p 1 -tags n8n ./test/n8n/...
 
-lint: lint-go
+lint: lint-go lint-lua
 
 lint-go: $(GOLANGCI_LINT)
 	go vet -tags $(BUILD_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(BUILD_TAGS) ./...
+
+lint-lua:
+	@$(REQUIRE) luacheck lua-check luacheck
+	find . -name node_modules -prune -o -name '*.lua' -exec luacheck --quiet {} +
 
 node24:
 	@test/setup/node24.sh '$(CACHE)/node24'
