@@ -15,9 +15,9 @@ import (
 
 // Each bug is one edit to a script, and breaks a different promise.
 var plantedBugs = []struct{ script, sound, broken, violation string }{
-	{"fail.lua", "spend(m, now + o[OP_RETRY_IN], reasonOf(o))", "withdraw(m)", lost},
-	{"lease.lua", "c.cap or hand.cap", "(c.cap or hand.cap) + 1", overCap},
-	{"parts/line.lua", "line.followers(key, 1)[1]", "table.remove(line.followers(key, 2))", outOfOrder},
+	{"lease/fail.lua", "attempts.spend(m, o.retryInMs or 0, attempts.reasonOf(o))", `state.finish(m, "done")`, lost},
+	{"lease/grant.lua", "c.cap or taker.demand.cap or 0", "(c.cap or taker.demand.cap or -1) + 1", overCap},
+	{"message/line.lua", "line.followers(key, 1)[1]", "table.remove(line.followers(key, 2))", outOfOrder},
 }
 
 // The suite runs itself, on a gateway that is built with the edited scripts laid over the real ones.
