@@ -3,20 +3,16 @@
 package format_test
 
 import (
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"sluice/test/redistest"
 	"sluice/test/rig"
 )
 
@@ -29,50 +25,17 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func unzip(t testing.TB, name string) []byte {
-	file, err := os.Open(filepath.Join("testdata", "1", name))
-	must(t, err)
-	defer file.Close() //nolint:errcheck // it was only read
-	reader, err := gzip.NewReader(file)
-	must(t, err)
-	data, err := io.ReadAll(reader)
-	must(t, err)
-	return data
-}
-
-func embeddedSample(t testing.TB) []string {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "sluice.db"), unzip(t, "sluice.db.gz"), 0o600))
-	return []string{"DATA_DIR=" + dir}
-}
-
-// The Redis sample is a list of commands with their words in base64, which any version can load.
-func redisSample(t testing.TB) []string {
-	var commands [][][]byte
-	must(t, json.Unmarshal(unzip(t, "redis.json.gz"), &commands))
-	server := redistest.Start(t)
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	defer client.Close() //nolint:errcheck // every command has been answered
-	for _, command := range commands {
-		words := make([]any, len(command))
-		for i, word := range command {
-			words[i] = word
-		}
-		must(t, client.Do(t.Context(), words...).Err())
-	}
-	return []string{"REDIS_URL=" + server.URL}
-}
-
 // credentials are what the sample's own gateway handed out. They are good for nothing else.
 type credentials struct{ Secret, KeyToken, LeasePath, SourcePath string }
 
 func TestFormat1OpensWholeAndDeliversItsMessages(t *testing.T) {
+	t.Parallel()
 	var given map[string]credentials
 	text, err := os.ReadFile(filepath.Join("testdata", "1", "credentials.json"))
 	must(t, err)
 	must(t, json.Unmarshal(text, &given))
 
-	for name, store := range map[string]rig.Store{"embedded": embeddedSample, "redis": redisSample} {
+	for name, store := range storesOf("1") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			gateway, given := rig.Start(t, store), given[name]
@@ -104,7 +67,8 @@ func TestFormat1OpensWholeAndDeliversItsMessages(t *testing.T) {
 			second, third := slices.Index(got, `second 2 1`), slices.Index(got, `third 3 1`)
 			slices.Sort(got)
 			if want := []string{
-				`by-key 1 1`, `dead "dead" 6`, `due {"z":1.10, "a":"<&>"} 21`, `large "` + strings.Repeat("x", 29) + ` 10002`,
+				`by-key 1 1`, `dead "dead" 6`, `due {"z":1.10, "a":"<&>"} 21`,
+				`large "` + strings.Repeat("x", 29) + ` 10002`,
 				`second 2 1`, `shop:1 {"id":1} 8`, `third 3 1`,
 			}; !slices.Equal(got, want) || second > third {
 				t.Errorf("delivered %q, want %q with the key in order", got, want)

@@ -1,0 +1,47 @@
+package format_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"sluice/test/rig"
+)
+
+const releaseCommit = "8c50e06"
+
+var buildingRelease sync.Mutex
+
+// release gives the command line of the last release. It is built from git's history, once for each machine.
+func release(t testing.TB) []string {
+	t.Helper()
+	buildingRelease.Lock()
+	defer buildingRelease.Unlock()
+	cache, err := os.UserCacheDir()
+	must(t, err)
+	dir := filepath.Join(cache, "sluice", "release-"+releaseCommit)
+	binary := filepath.Join(dir, "gateway")
+	if _, err := os.Stat(binary); err == nil {
+		return []string{binary}
+	}
+
+	run := func(dir string, words ...string) {
+		command := exec.Command(words[0], words[1:]...)
+		command.Dir = dir
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("build the release, which needs git's history (`git fetch --unshallow`): %q: %v\n%s",
+				words, err, output)
+		}
+	}
+	source := t.TempDir()
+	must(t, os.MkdirAll(dir, 0o750))
+	unfinished := fmt.Sprint(binary, ".", os.Getpid()) // another run of the tests may be building it too
+	run(rig.Root(t), "git", "archive", "--output", filepath.Join(source, "source.tar"), releaseCommit)
+	run(source, "tar", "-xf", "source.tar")
+	run(source, "go", "build", "-buildvcs=false", "-o", unfinished, "./cmd/gateway")
+	must(t, os.Rename(unfinished, binary))
+	return []string{binary}
+}
