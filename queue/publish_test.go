@@ -82,6 +82,13 @@ func TestPublishing(t *testing.T) {
 		q.take("a")
 	})
 
+	behaviour(t, "running a ready message now keeps its turn, unless it is sent to the back", func(q *fixture) {
+		q.publish("a b c")
+		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
+		q.ok(second(q.Retime(q.ctx, q.name, "b", queue.Retiming{ToBack: true})))
+		q.take("a c b")
+	})
+
 	behaviour(t, "a waiting message can be run now, moved or deleted, and a leased one cannot", func(q *fixture) {
 		q.put(delayed("a", time.Hour), draft("b"), draft("c"))
 		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))

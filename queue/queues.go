@@ -3,8 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"sluice/queue/catalog"
 	"sluice/queue/internal/commit"
@@ -17,8 +15,7 @@ func (b *Broker) queueNames() *catalog.Collection { return b.Catalog.Collection(
 
 // Queues lists the names of the queues, sorted. It may name one that is being created or deleted.
 func (b *Broker) Queues(ctx context.Context) ([]string, error) {
-	all, err := b.queueNames().All(ctx)
-	return slices.Sorted(maps.Keys(all)), err
+	return b.queueNames().Names(ctx)
 }
 
 func (b *Broker) list(ctx context.Context, queue string) error {

@@ -3,6 +3,8 @@ package catalog
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -76,17 +78,34 @@ func (c *Collection) previous(ctx context.Context, verb, name, document, expecte
 
 // Get gives one document.
 func (c *Collection) Get(ctx context.Context, name string) (string, error) {
-	return c.previous(ctx, "get", name, "", "")
+	document, err := c.previous(ctx, "get", name, "", "")
+	if document == scripts.Damaged {
+		return "", fmt.Errorf("%q in the stored %s fails its checksum; delete it and create it again", name, c.name)
+	}
+	return document, err
 }
 
-// All gives every document by name.
+// All gives every document that can be read, by name.
 func (c *Collection) All(ctx context.Context) (map[string]string, error) {
 	reply, err := c.call(ctx, "all", "", "", "")
 	all := make(map[string]string, len(reply)/2)
 	for i := 0; i < len(reply); i += 2 {
-		all[reply[i]] = reply[i+1]
+		if reply[i+1] != scripts.Damaged {
+			all[reply[i]] = reply[i+1]
+		}
 	}
 	return all, err
+}
+
+// Names gives the name of every document, sorted.
+func (c *Collection) Names(ctx context.Context) ([]string, error) {
+	reply, err := c.call(ctx, "all", "", "", "")
+	var names []string
+	for i := 0; i < len(reply); i += 2 {
+		names = append(names, reply[i])
+	}
+	slices.Sort(names)
+	return names, err
 }
 
 // Set stores a document and gives the one that it replaced.
@@ -105,8 +124,8 @@ func (c *Collection) Swap(ctx context.Context, name, expected, document string) 
 	return err == nil && (old == expected || old == document), err
 }
 
-// Establish stores a document unless there is one, and gives the one that stands. It is
-// for a gateway's start, which can afford to wait for a slow store or a late replica.
+// Establish stores a document unless there is one that can be read, and gives the one that stands.
+// It is for a gateway's start, which can afford to wait for a slow store or a late replica.
 func (c *Collection) Establish(ctx context.Context, name, document string) (old string, err error) {
 	const tries = 5
 	for range tries {
@@ -115,7 +134,10 @@ func (c *Collection) Establish(ctx context.Context, name, document string) (old 
 			break
 		}
 	}
-	if old == "" {
+	if old == scripts.Damaged {
+		old, err = c.previous(ctx, "swap", name, document, scripts.Damaged)
+	}
+	if old == "" || old == scripts.Damaged {
 		return document, err
 	}
 	return old, err

@@ -1,0 +1,312 @@
+package queue_test
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"sluice/queue"
+	"sluice/test/storetest"
+)
+
+var (
+	mixedSeed   = flag.Uint64("mixed.seed", 1, "seed of the mixed calls")
+	mixedRounds = flag.Int("mixed.rounds", 8, "rounds of mixed calls")
+)
+
+// Faults hide where features meet, so several callers use all of them at once, on the same few queues.
+func TestMixedCallsLeaveTheStoreSound(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, store storetest.Store) {
+		newMix(t, store).run(*mixedRounds, 6, 40)
+	})
+}
+
+// Nothing is ever removed from keptQueue on request, so all that it accepts must be accounted for.
+const keptQueue = "kept"
+
+var mixedQueues = []string{keptQueue, "churned", "dropped"}
+
+// A mix is what the callers share.
+type mix struct {
+	*fixture
+	t *testing.T
+
+	mu     sync.Mutex
+	leases []queue.Lease
+	owed   map[string]bool   // whether the payload with a mark must still be in keptQueue
+	latest map[string]string // message id to its last mark
+}
+
+func newMix(t *testing.T, store storetest.Store) *mix {
+	return &mix{fixture: newFixture(t, store), t: t, owed: map[string]bool{}, latest: map[string]string{}}
+}
+
+func (m *mix) run(rounds, callers, callsEach int) {
+	for round := range rounds {
+		var running sync.WaitGroup
+		for number := range callers {
+			random := rand.New(rand.NewPCG(*mixedSeed, uint64(round*callers+number)))
+			c := &caller{mix: m, Rand: random, number: number, round: round}
+			running.Go(func() { c.makeCalls(callsEach) })
+		}
+		running.Wait()
+
+		m.wantSound()
+		if file, ok := m.store.Store.(interface{ Check() error }); ok {
+			m.ok(file.Check())
+		}
+		m.wantNothingLost()
+		m.equal(m.repairs.String(), "")
+	}
+}
+
+var markPattern = regexp.MustCompile(`mark-[0-9-]+`)
+
+func (m *mix) wantNothingLost() {
+	present := map[string]bool{}
+	for _, message := range m.named(keptQueue).export(nil) {
+		for _, mark := range markPattern.FindAllString(message.Payload.Bytes, -1) {
+			present[mark] = true
+		}
+	}
+	for mark, owed := range m.owed {
+		if owed && !present[mark] {
+			m.t.Fatalf("the payload %s was accepted, and has vanished", mark)
+		}
+	}
+}
+
+type caller struct {
+	*mix
+	*rand.Rand
+	number, round, marks int
+}
+
+func pick[T any](c *caller, choices ...T) T { return choices[c.IntN(len(choices))] }
+
+func (c *caller) makeCalls(count int) {
+	calls := []func(name string) error{
+		c.publish, c.publish, c.publish, c.publish, c.pull, c.pull, c.push, c.push, c.settle, c.settle, c.settle,
+		c.list, c.list, c.change, c.remove, c.configure, c.editTarget, c.schedule, c.passTime,
+	}
+	for range count {
+		err := pick(c, calls...)(pick(c, mixedQueues...))
+		_, refused := errors.AsType[*queue.Error](err)
+		_, invalid := errors.AsType[*queue.InvalidError](err)
+		if err != nil && !refused && !invalid {
+			c.t.Errorf("round %d: %v", c.round, err)
+		}
+	}
+}
+
+// Each caller publishes under its own ids, so that it knows what an upsert has replaced.
+func (c *caller) ownID() string { return fmt.Sprintf("%d.%d", c.number, c.IntN(12)) }
+func (c *caller) anyID() string { return fmt.Sprintf("%d.%d", c.IntN(6), c.IntN(12)) }
+func (c *caller) key() string   { return pick(c, "", "a", "a", "b") }
+
+// text is on either side of 4 KiB, where a value outgrows a page of the embedded store.
+func (c *caller) text() string { return strings.Repeat("x", pick(c, 0, 10, 1000, 4000, 4200, 8000)) }
+
+func (c *caller) publish(name string) error {
+	drafts := make([]queue.Draft, 1+c.IntN(4))
+	for i := range drafts {
+		c.marks++
+		data := fmt.Sprintf(`"mark-%d-%d-%d %s"`, c.round, c.number, c.marks, c.text())
+		drafts[i] = queue.Draft{
+			ID: c.ownID(), Key: c.key(), Payload: queue.Payload{Bytes: data},
+			DelayMs: pick(c, nil, nil, new(int64(1500))), Upsert: c.IntN(3) > 0, DedupeMs: pick[int64](c, 0, 0, 0, 3000),
+		}
+	}
+	results, err := c.PublishAll(c.ctx, name, drafts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, result := range results {
+		if name != keptQueue || result.Err != nil {
+			continue
+		}
+		if result.Upserted {
+			c.owed[c.latest[result.ID]] = false
+		}
+		mark := markPattern.FindString(drafts[i].Payload.Bytes)
+		c.latest[result.ID] = mark
+		if _, acked := c.owed[mark]; !acked {
+			c.owed[mark] = true
+		}
+	}
+	return err
+}
+
+func (c *caller) hold(leases []queue.Lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leases = append(c.leases, leases...)
+}
+
+func (c *caller) pull(name string) error {
+	leases, err := c.Pull(c.ctx, name, queue.Pull{
+		ConsumerID: pick(c, "x", "y"), Count: 1 + c.IntN(5), Cap: c.IntN(6), Remember: c.IntN(4) == 0, VisibilityMs: 4000,
+	})
+	c.hold(leases)
+	return err
+}
+
+// push takes one round of leases for each target of the queue, and for a subscriber.
+func (c *caller) push(name string) error {
+	stats, err := c.Stats(c.ctx, name)
+	subscribers := []queue.Subscriber{{ID: "socket", Cap: 3}}
+	for _, target := range stats.Targets {
+		subscribers = append(subscribers, queue.Subscriber{Target: &target})
+	}
+	for _, sub := range subscribers {
+		sub.Room, sub.Deliver = func() int { return 3 }, c.hold
+		if subscription, err := c.Subscribe(c.ctx, name, sub); err == nil {
+			defer subscription.Abandon()
+		}
+	}
+	return cmp.Or(err, c.CheckExists(c.ctx, name))
+}
+
+func (c *caller) takeLeases() []queue.Lease {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count := min(len(c.leases), 1+c.IntN(6))
+	taken := c.leases[:count]
+	c.leases = c.leases[count:]
+	return taken
+}
+
+func (c *caller) settle(string) (err error) {
+	for _, lease := range c.takeLeases() {
+		how := queue.Settlement{
+			Verb: pick(c, queue.Ack, queue.Ack, queue.Ack, queue.Fail, queue.Fail, queue.Requeue, queue.Bury, queue.Extend,
+				queue.Bounce, queue.Release, queue.Lose, queue.Later, queue.Linger, queue.Miss, queue.Throttle),
+			Ms: pick[int64](c, 500, 2000), Status: pick(c, 0, 200, 500), Response: c.text(),
+		}
+		if how.Verb == queue.Requeue && lease.Queue != keptQueue {
+			how.NewData = `"` + c.text() + `"`
+		}
+		_, err = c.Settle(c.ctx, lease.LeaseID(), how)
+		if _, refused := errors.AsType[*queue.Error](err); err != nil && !refused {
+			return err
+		}
+		if err == nil && how.Verb == queue.Ack {
+			c.acked(lease)
+		}
+	}
+	return err
+}
+
+// acked may come before the publisher has noted what it is owed.
+func (c *caller) acked(lease queue.Lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, mark := range markPattern.FindAllString(lease.Payload.Bytes, -1) {
+		c.owed[mark] = false
+	}
+}
+
+func (c *caller) filter() queue.Filter {
+	return queue.Filter{
+		State: pick(c, "", queue.Ready, queue.Delayed, queue.Unacked, queue.Dead, queue.Done),
+		Key:   pick(c, "", "", "a"), Text: pick(c, "", "", "mark-1"),
+	}
+}
+
+// list follows a search for a page, and then goes on with its cursor, which may have been mangled.
+func (c *caller) list(name string) error {
+	filter := c.filter()
+	_, cursor, err := c.List(c.ctx, name, filter, 1+c.IntN(3), "")
+	packed, _ := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(packed) == 0 {
+		return err
+	}
+	if c.IntN(2) == 0 {
+		packed[c.IntN(len(packed))] = pick[byte](c, 0xd9, 0xdb, 0xc1, 0xa0, 0x91, 0xff)
+	}
+	if err := c.passTime(name); err != nil {
+		return err
+	}
+	_, _, err = c.List(c.ctx, name, filter, 20, base64.RawURLEncoding.EncodeToString(packed))
+	return err
+}
+
+func (c *caller) change(name string) (err error) {
+	switch c.IntN(4) {
+	case 0:
+		_, err = c.Replay(c.ctx, name, c.anyID())
+	case 1:
+		_, _, err = c.ReplayAll(c.ctx, name, queue.Filter{Key: c.key()}, "")
+	case 2:
+		_, err = c.Cancel(c.ctx, name, pick(c, "x", "socket"))
+	default:
+		_, err = c.Retime(c.ctx, name, c.anyID(), queue.Retiming{DelayMs: pick[int64](c, 0, 1000), ToBack: c.IntN(2) == 0})
+	}
+	return err
+}
+
+func (c *caller) remove(name string) (err error) {
+	switch {
+	case name == "dropped":
+		err = c.Drop(c.ctx, name)
+	case name == keptQueue:
+		_, _, err = c.Purge(c.ctx, name, queue.Filter{State: queue.Done}, "")
+	case c.IntN(2) == 0:
+		_, _, err = c.Purge(c.ctx, name, c.filter(), "")
+	default:
+		err = c.Delete(c.ctx, name, c.anyID())
+	}
+	return err
+}
+
+func (c *caller) configure(name string) error {
+	settings := c.DefaultSettings()
+	settings.Retry = queue.RetryPolicy{MaxAttempts: pick(c, 2, 5), Strategy: "fixed", BaseMs: 1000, Factor: 1}
+	settings.Debounce = pick(c, nil, &queue.Debounce{QuietMs: 500, MaxWaitMs: 1500, Keep: "all"})
+	settings.Rate = pick(c, nil, nil, &queue.Rate{Limit: 10, PerMs: 1000})
+	settings.Concurrency, settings.DedupeMs = pick(c, 0, 0, 8), pick[int64](c, 0, 2000)
+	settings.History = queue.History{Count: pick(c, 0, 5, 1000), AgeMs: pick[int64](c, 5000, 60_000), MaxBytes: 50_000}
+	if name != keptQueue {
+		settings.Debounce = pick(c, settings.Debounce, &queue.Debounce{QuietMs: 500, Keep: "last"})
+	}
+	if name != "churned" {
+		settings.Notify = pick(c, "", "churned")
+	}
+	_, _, err := c.Configure(c.ctx, name, func(s *queue.Settings) error {
+		*s = settings
+		return nil
+	})
+	return err
+}
+
+func (c *caller) editTarget(name string) error {
+	target := pick(c, "hook", "x")
+	if c.IntN(4) == 0 {
+		return c.DeleteTarget(c.ctx, name, target)
+	}
+	spec, rate := "spec"+c.text(), pick(c, nil, &queue.Rate{Limit: 4, PerMs: 1000})
+	return c.EditTarget(c.ctx, name, target, func(t *queue.Target) error {
+		t.Spec, t.Cap, t.Rate = spec, 3, rate
+		return nil
+	})
+}
+
+func (c *caller) schedule(name string) error {
+	if c.IntN(2) == 0 {
+		return c.DeleteSchedule(c.ctx, name, "tick")
+	}
+	schedule := queue.Schedule{Name: "tick", Timing: queue.Timing{Every: "PT2S"}, Key: c.key(), Data: `"` + c.text() + `"`}
+	_, _, err := c.SaveSchedule(c.ctx, name, schedule)
+	return err
+}
+
+func (c *caller) passTime(string) error {
+	c.clock.Add(pick[int64](c, 1, 100, 700))
+	return nil
+}
