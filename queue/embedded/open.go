@@ -121,7 +121,9 @@ func openBolt(path string, readOnly bool) (*bolt.DB, error) {
 	return db, nil
 }
 
+// ErrInUse means that another process has the file open.
+var ErrInUse = errors.New("is in use by another process")
+
 func inUse(path string) error {
-	return fmt.Errorf("%s is in use by another process; "+
-		"give this one its own DATA_DIR, or share a Redis with REDIS_URL", path)
+	return fmt.Errorf("%s %w; give this one its own DATA_DIR, or share a Redis with REDIS_URL", path, ErrInUse)
 }

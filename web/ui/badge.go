@@ -51,6 +51,7 @@ var verdicts = map[string]badge{
 	"timeout":     {"No answer in time", warn},
 	"expired":     {"Lease expired", warn},
 	"lost":        {"Lease lost", warn},
+	"unreadable":  {"Unreadable in the store", bad},
 }
 
 func verdictOf(name string) badge { return cmp.Or(verdicts[name], badge{name, quiet}) }

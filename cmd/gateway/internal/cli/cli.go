@@ -1,4 +1,4 @@
-// Package cli holds the commands that are clients of a running gateway.
+// Package cli holds the commands that operate a gateway. All but check are its clients.
 package cli
 
 // Commands is the part of the command line that this package serves.
@@ -15,5 +15,6 @@ type Commands struct {
 	Resume   resumeCommand   `cmd:"" help:"Start deliveries again."`
 	Export   exportCommand   `cmd:"" help:"Write a backup of everything but the history."`
 	Restore  restoreCommand  `cmd:"" help:"Restore a backup, into either kind of store."`
+	Check    checkCommand    `cmd:"" help:"Check that the store agrees with itself, or repair it."`
 	Import   importCommands  `cmd:"" help:"Move queues and messages here from RSMQ or TheMQ."`
 }
