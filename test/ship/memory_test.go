@@ -73,13 +73,14 @@ func (s *slowTarget) await(t *testing.T, pushes int64) {
 }
 
 // deafTarget gives the URL of a target that takes connections and reads nothing.
-func deafTarget(t *testing.T) string {
+func deafTarget(t *testing.T) (url string, hangUp func()) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = listener.Close() })
-	return "http://" + listener.Addr().String()
+	hangUp = func() { _ = listener.Close() }
+	t.Cleanup(hangUp)
+	return "http://" + listener.Addr().String(), hangUp
 }
 
 func wantPushedElsewhere(t *testing.T, gateway *rig.Gateway, size int) {
@@ -119,7 +120,8 @@ func TestPushesThatAwaitTheirAnswersHoldNoPayloads(t *testing.T) {
 func TestTargetsThatReadNothingStopNeitherPublishesNorOtherQueues(t *testing.T) {
 	t.Parallel()
 	gateway := rig.StartProgram(t, []string{released(t)}, rig.Redis)
-	url, body := deafTarget(t), message(largest)
+	url, _ := deafTarget(t)
+	body := message(largest)
 	for i := range 3 {
 		path := fmt.Sprint("/queues/q", i)
 		gateway.Put(path+"/targets/deaf", rig.JSON{"url": url, "concurrency": 100})
@@ -133,6 +135,26 @@ func TestTargetsThatReadNothingStopNeitherPublishesNorOtherQueues(t *testing.T) 
 	if leased < 3 || leased > 13 {
 		t.Errorf("%d of the largest messages are held", leased)
 	}
+}
+
+func TestAtTheCeilingForPushesOnlyLargeMessagesWait(t *testing.T) {
+	t.Parallel()
+	gateway := rig.StartProgram(t, []string{released(t)}, rig.Redis)
+	deaf, hangUp := deafTarget(t)
+	for i := range 13 {
+		name := fmt.Sprint("q", i)
+		gateway.Put("/queues/"+name+"/targets/deaf", rig.JSON{"url": deaf})
+		gateway.Post("/queues/"+name+"/messages", message(largest))
+		gateway.AwaitQueue(name, "its push", func(q rig.Queue) bool { return q.Unacked == 1 })
+	}
+	wantPushedElsewhere(t, gateway, 100)
+
+	receiver := rig.NewReceiver(t, rig.Accept)
+	gateway.Put("/queues/q/targets/hook", rig.JSON{"url": receiver.URL})
+	gateway.Post(messages, message(100_000))
+	gateway.AwaitQueue("q", "it to go back", func(q rig.Queue) bool { return q.Delivered == 1 && q.Ready == 1 })
+	hangUp()
+	receiver.Next()
 }
 
 func TestAHundredListsAtOnceStayWithinTheBudget(t *testing.T) {
