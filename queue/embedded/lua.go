@@ -97,6 +97,7 @@ func (in *interpreter) define(script *scripts.Script) (lua.LValue, error) {
 	if err != nil {
 		return nil, err
 	}
+	presizeEmptyTables(chunk.Proto)
 	function, err := in.protectedCall(chunk)
 	if err == nil {
 		in.defined[script] = function

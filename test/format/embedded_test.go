@@ -63,7 +63,7 @@ func TestAConversionThatIsKilledIsMadeAgain(t *testing.T) {
 	}
 }
 
-// The release damaged these files while a queue that was being written to was deleted, and cannot open them.
+// The release's store damaged these files by deleting keys that were being written to, and cannot open them.
 // Each also has the queue "keep", which nothing touched.
 func TestAFileThatTheReleaseDamagedIsRefusedAndCanBeSalvaged(t *testing.T) {
 	t.Parallel()
