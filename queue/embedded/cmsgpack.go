@@ -93,7 +93,8 @@ func (p *packer) encodeTable(b []byte, table *lua.LTable, depth int) []byte {
 	if length > 0 {
 		last = p.number(int64(length))
 	}
-	if further, _ := table.Next(last); further != lua.LNil {
+	further, _ := table.Next(last)
+	if further != lua.LNil {
 		return p.encodeMap(b, table, depth)
 	}
 	start := len(b)

@@ -86,10 +86,11 @@ func (c *copier) copyAll() error {
 	c.report = Report{}
 
 	for _, bucket := range c.from.buckets {
+		isOwn := isNearly(bucket.key, trashBucket) || isNearly(bucket.key, versionBucket)
 		switch {
 		case c.from.oldLayout:
 			c.copyOldBucket(bucket)
-		case !isNearly(bucket.key, trashBucket) && !isNearly(bucket.key, versionBucket) && !unlinked[string(bucket.key)]:
+		case !isOwn && !unlinked[string(bucket.key)]:
 			c.eachField(bucket, func(name, field, value []byte) {
 				if key, ok := keyOf(name); ok && !unlinked[string(name)] {
 					c.put(string(key), string(field), value)

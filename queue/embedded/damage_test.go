@@ -132,7 +132,8 @@ func TestSalvageRestoresAFlippedBitInAKey(t *testing.T) {
 			if !bytes.Equal(kept, content) || report.Saved != len(sampleFields()) || report.ProblemCount == 0 {
 				t.Errorf("the report is %+v (%v)", report, err)
 			}
-			if got := fieldsIn(t, open(t, dir)); !maps.Equal(got, sampleFields()) {
+			got := fieldsIn(t, open(t, dir))
+			if !maps.Equal(got, sampleFields()) {
 				t.Errorf("%d fields were saved, or one has changed", len(got))
 			}
 		})

@@ -46,7 +46,8 @@ func TestAFileOfLayout1IsConvertedDespiteAnInterruptedTry(t *testing.T) {
 	dir := dirWith(t, oldSampleFile(t))
 	must(t, os.WriteFile(filepath.Join(dir, FileName+".new"), bytes.Repeat([]byte("half"), 5000), 0o600))
 	s := open(t, dir)
-	if got := fieldsIn(t, s); !maps.Equal(got, sampleFields()) {
+	got := fieldsIn(t, s)
+	if !maps.Equal(got, sampleFields()) {
 		t.Errorf("%d fields were converted, or one has changed", len(got))
 	}
 	want(t, run(t, s, do("HGET", "sluice:about", "format")), "1")

@@ -104,7 +104,8 @@ func newPageReader(file *os.File) (*pageReader, error) {
 	r.pageSize = int64(order.Uint32(meta[8:]))
 	r.root, r.freelist = order.Uint64(meta[16:]), order.Uint64(meta[32:])
 	pages := order.Uint64(meta[40:])
-	if present := uint64(r.file.size / r.pageSize); pages > present {
+	present := uint64(r.file.size / r.pageSize)
+	if pages > present {
 		r.problem("it is cut short")
 		pages = present
 	}

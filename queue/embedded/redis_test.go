@@ -35,7 +35,8 @@ func randomCommand(random *rand.Rand) []string {
 	bound := func() string { return pick("-", "+", "["+names(1)[0], "("+names(1)[0], "[", "(") }
 	hash, set := pick("h", "hh"), pick("z", "zz")
 
-	switch n := random.IntN(40); {
+	n := random.IntN(40)
+	switch {
 	case n == 0:
 		return []string{"UNLINK", hash, set}
 	case n < 8:
@@ -64,7 +65,7 @@ func randomCommand(random *rand.Rand) []string {
 
 func TestRandomCommandsGiveWhatRedisGives(t *testing.T) {
 	t.Parallel()
-	dir, real := t.TempDir(), openRedis(t)
+	dir, server := t.TempDir(), openRedis(t)
 	s := open(t, dir)
 	random := rand.New(rand.NewPCG(1, 1))
 	for round := range 200 {
@@ -73,7 +74,7 @@ func TestRandomCommandsGiveWhatRedisGives(t *testing.T) {
 			calls = append(calls, do(randomCommand(random)...))
 		}
 		expected := slices.Clone(calls)
-		real.Run(t.Context(), expected)
+		server.Run(t.Context(), expected)
 		s.Run(t.Context(), calls)
 		for i, call := range calls {
 			must(t, expected[i].Err)
@@ -92,7 +93,7 @@ func TestRandomCommandsGiveWhatRedisGives(t *testing.T) {
 
 func TestLuaBehavesAsInRedis(t *testing.T) {
 	t.Parallel()
-	s, real := open(t, t.TempDir()), openRedis(t)
+	s, server := open(t, t.TempDir()), openRedis(t)
 	for name, body := range map[string]string{
 		"a local is still shared after a caught error": `
 			local n = 0
@@ -135,7 +136,7 @@ func TestLuaBehavesAsInRedis(t *testing.T) {
 	} {
 		expected := []scripts.Call{{Script: script(body), Keys: []string{"key"}}}
 		calls := slices.Clone(expected)
-		real.Run(t.Context(), expected)
+		server.Run(t.Context(), expected)
 		s.Run(t.Context(), calls)
 		if expected[0].Err != nil || !slices.Equal(calls[0].Reply, expected[0].Reply) {
 			t.Errorf("%s: got %q (%v), and on Redis %q (%v)",
@@ -146,18 +147,18 @@ func TestLuaBehavesAsInRedis(t *testing.T) {
 
 func TestAnErrorNamesItsLineAndHasNoStackTrace(t *testing.T) {
 	t.Parallel()
-	s, real := open(t, t.TempDir()), openRedis(t)
+	s, server := open(t, t.TempDir()), openRedis(t)
 	for body, pattern := range map[string]string{
 		"\n\nerror('100%')":     `user_script:3: 100%$`,
 		"\nlocal t; return t.x": `user_script:2: attempt to index.*$`,
-		"\nerror(select(2, pcall(function() error('x') end)), 0)": `script: user_script:2: x$|^(ERR )?user_script:2: x$`,
+		"\nerror(select(2, pcall(function() error('x') end)), 0)": `^(run .* script: |ERR )?user_script:2: x$`,
 		"error({ err = 'OOM no room' })":                          `OOM no room$`,
 		"error({ 'not a reply' })":                                `has no text$`,
 	} {
 		calls := []scripts.Call{{Script: script(body), Keys: []string{"key"}}}
 		calls = append(calls, calls[0])
 		s.Run(t.Context(), calls[:1])
-		real.Run(t.Context(), calls[1:])
+		server.Run(t.Context(), calls[1:])
 		for _, call := range calls {
 			if !regexp.MustCompile(pattern).MatchString(fmt.Sprint(call.Err)) {
 				t.Errorf("%q gave %v", body, call.Err)

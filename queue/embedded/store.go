@@ -150,7 +150,8 @@ func (s *Store) commit(tx *bolt.Tx) error {
 func (s *Store) transact(writable bool, work func(*bolt.Tx) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			err = damaged(s.db.Path(), fmt.Sprint(cause))
 		}
 	}()

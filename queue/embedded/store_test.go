@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,7 +88,8 @@ func TestAValueMayGrowPastALeafAndShrinkAgain(t *testing.T) {
 		run(t, s, do("HSET", "things", "name", value))
 		_ = s.Close()
 		s = open(t, dir)
-		if got := run(t, s, do("HGETALL", "things")); !slices.Equal(got, []string{"name", value}) {
+		got := run(t, s, do("HGETALL", "things"))
+		if !slices.Equal(got, []string{"name", value}) {
 			t.Fatalf("stored %.20q, read %.20q", value, got)
 		}
 		_ = s.Close()
@@ -98,7 +100,8 @@ func TestAScriptThatFailsDoesNotTakeTheOthersWithIt(t *testing.T) {
 	s := open(t, t.TempDir())
 	failing := scripts.Call{Script: script(`redis.call("HSET", "things", "b", "2") error("no")`)}
 	calls := []scripts.Call{do("HSET", "things", "a", "1"), failing, do("HGETALL", "things")}
-	if got := run(t, s, calls...); calls[1].Err == nil || !slices.Equal(got, []string{"a", "1"}) {
+	got := run(t, s, calls...)
+	if calls[1].Err == nil || !slices.Equal(got, []string{"a", "1"}) {
 		t.Fatalf("got %q after a script that gave %v", got, calls[1].Err)
 	}
 }
@@ -184,5 +187,32 @@ func TestASecondProcessIsRefused(t *testing.T) {
 	open(t, dir)
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "in use by another process") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+// The check is stricter than bbolt's own, and must still pass every tree that bbolt builds.
+func TestADeepTreeThatGrowsAndShrinksPassesTheCheck(t *testing.T) {
+	t.Parallel()
+	s := open(t, t.TempDir())
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 60 {
+		var calls []scripts.Call
+		for range 1 + random.IntN(3) {
+			adding := random.IntN(2) == 0
+			words := []string{"ZREM", "set"}
+			if adding {
+				words[0] = "ZADD"
+			}
+			first, stride := random.IntN(1000), 1+random.IntN(2)
+			for i := range 1 + random.IntN(1000) {
+				if adding {
+					words = append(words, "0")
+				}
+				words = append(words, fmt.Sprintf("%04d%500s", (first+i*stride)%1000, ""))
+			}
+			calls = append(calls, do(words...))
+		}
+		run(t, s, calls...)
+		must(t, s.Check())
 	}
 }

@@ -28,7 +28,8 @@ func (k *keyspace) zrange(state *lua.LState, key string, args []string) (lua.LVa
 			break
 		}
 		// A damaged member would name something that was never added. The next start finds it.
-		if _, sound := valueOf(set.nameSum.add(key), stored); !sound || !within(member, r.from, -r.direction) {
+		_, sound := valueOf(set.nameSum.add(key), stored)
+		if !sound || !within(member, r.from, -r.direction) {
 			continue
 		}
 		if r.offset > 0 {

@@ -50,7 +50,8 @@ func (s *Store) checkServers(ctx context.Context, cfg Config) (minReplicas int, 
 // checkWait fails on a server that lists replicas but will not wait for them, as some hosted ones do.
 func checkWait(ctx context.Context, master *redis.Client) error {
 	err := master.Do(ctx, "wait", 0, 1).Err()
-	if _, refused := errors.AsType[redis.Error](err); refused {
+	_, refused := errors.AsType[redis.Error](err)
+	if refused {
 		return fmt.Errorf("this Redis refuses WAIT (%w), so its replicas cannot confirm a write; allow that command, "+
 			"or set REDIS_MIN_REPLICAS=0 and accept that a failover may lose the last writes", err)
 	}

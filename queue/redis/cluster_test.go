@@ -34,7 +34,8 @@ func TestARedirectedCallWaitsForTheReplicaOfTheMasterThatRanIt(t *testing.T) {
 	}
 	migration := cluster.BeginMigration(g.Prefix + ":things")
 	await(t, set)
-	if keys := migration.To.Do("keys", "*:things").String(); !strings.Contains(keys, g.Prefix) {
+	keys := migration.To.Do("keys", "*:things").String()
+	if !strings.Contains(keys, g.Prefix) {
 		t.Fatalf("the call did not follow ASK: %s", keys)
 	}
 

@@ -75,7 +75,8 @@ func withoutArguments(err error) error {
 	if err == nil {
 		return nil
 	}
-	if text, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {
+	text, _, quotes := strings.Cut(err.Error(), ", with args beginning with")
+	if quotes {
 		return serverError(text)
 	}
 	return err

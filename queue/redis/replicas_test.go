@@ -62,7 +62,8 @@ func TestAFullMasterWithAReplicaStillDrains(t *testing.T) {
 	g.awaitPublish("jobs", "a")
 
 	master.Do("config", "set", "maxmemory", 1)
-	if err := storetest.DespiteStalls(t, func() error { return g.publish("jobs", "b") }); !errors.Is(err, queue.ErrStoreFull) {
+	err := storetest.DespiteStalls(t, func() error { return g.publish("jobs", "b") })
+	if !errors.Is(err, queue.ErrStoreFull) {
 		t.Fatalf("got %v, want the store to be full", err)
 	}
 	var leases []queue.Lease

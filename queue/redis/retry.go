@@ -68,7 +68,8 @@ func (s *Store) Run(ctx context.Context, calls []scripts.Call) {
 				needed = noRetry
 			}
 			if needed == noRetry && call.master != nil && timedOut(call.Err) && ctx.Err() == nil {
-				s.masters.avoid(call.master, call.Err, func(ctx context.Context) error { return s.probe(ctx, call.master) })
+				probe := func(ctx context.Context) error { return s.probe(ctx, call.master) }
+				s.masters.avoid(call.master, call.Err, probe)
 			}
 			waiting = waiting || needed == retryLater
 			return needed == noRetry

@@ -91,7 +91,8 @@ func TestALargeBatchOnASlowLinkIsNoStall(t *testing.T) {
 	payload := `"` + strings.Repeat("x", 16<<20-2) + `"`
 	// A busy machine may stall for real. With a deadline on the whole call, no try would succeed.
 	await(t, func() error {
-		_, err := g.Publish(t.Context(), "jobs", queue.Draft{ID: "big", Payload: queue.Payload{Bytes: payload}, Skip: true})
+		draft := queue.Draft{ID: "big", Payload: queue.Payload{Bytes: payload}, Skip: true}
+		_, err := g.Publish(t.Context(), "jobs", draft)
 		return err
 	})
 	await(t, func() error {

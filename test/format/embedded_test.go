@@ -58,7 +58,8 @@ func TestAConversionThatIsKilledIsMadeAgain(t *testing.T) {
 	}
 	process.Kill()
 
-	if q := rig.Start(t, rig.Embedded, "DATA_DIR="+old.DataDir).Queue("jobs"); q.Ready != count {
+	q := rig.Start(t, rig.Embedded, "DATA_DIR="+old.DataDir).Queue("jobs")
+	if q.Ready != count {
 		t.Errorf("the queue is %+v", q)
 	}
 }

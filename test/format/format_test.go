@@ -47,7 +47,8 @@ func TestFormat1OpensWholeAndDeliversItsMessages(t *testing.T) {
 				"/queues/orders/messages/far":      `"availableAt":4102444800000`,
 				"/queues/orders/schedules/nightly": `"cron":"0 3 * * *","timezone":"Europe/Berlin"`,
 			} {
-				if got := string(gateway.Get(path).Body); !strings.Contains(got, want) {
+				got := string(gateway.Get(path).Body)
+				if !strings.Contains(got, want) {
 					t.Errorf("%s is %s, want %s in it", path, got, want)
 				}
 			}
@@ -75,7 +76,8 @@ func TestFormat1OpensWholeAndDeliversItsMessages(t *testing.T) {
 			}
 
 			gateway.Put("/queues/chat/targets/bot", rig.JSON{"url": receiver.URL})
-			if batch := receiver.Next(); string(batch.Data) != `["a","b"]` {
+			batch := receiver.Next()
+			if string(batch.Data) != `["a","b"]` {
 				t.Errorf("the debounced batch is %s", batch.Body)
 			}
 		})

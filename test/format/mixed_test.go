@@ -40,7 +40,8 @@ func TestTheReleaseAndThisGatewayKeepOneCapAndEachKeyInOrder(t *testing.T) {
 	open := receiver.Take(limit)
 	finished := map[string]int{} // by key
 	for i := range total {
-		if pushed := len(receiver.Pushes()); pushed > i+limit {
+		pushed := len(receiver.Pushes())
+		if pushed > i+limit {
 			t.Fatalf("%d were pushed when %d had finished", pushed, i)
 		}
 		if len(open) == 0 {
@@ -48,7 +49,8 @@ func TestTheReleaseAndThisGatewayKeepOneCapAndEachKeyInOrder(t *testing.T) {
 		}
 		push := open[0]
 		open = open[1:]
-		if want := fmt.Sprint(int(push.Key[0]-'0') + keys*finished[push.Key]); push.MessageID != want {
+		want := fmt.Sprint(int(push.Key[0]-'0') + keys*finished[push.Key])
+		if push.MessageID != want {
 			t.Fatalf("key %s had %s pushed in place of %s", push.Key, push.MessageID, want)
 		}
 		finished[push.Key]++
@@ -58,7 +60,8 @@ func TestTheReleaseAndThisGatewayKeepOneCapAndEachKeyInOrder(t *testing.T) {
 		}
 	}
 	for _, gateway := range gateways {
-		if q := gateway.AwaitDrained("jobs"); q.Acked != total || q.Delivered != total {
+		q := gateway.AwaitDrained("jobs")
+		if q.Acked != total || q.Delivered != total {
 			t.Errorf("the queue ends as %+v", q)
 		}
 	}
@@ -100,14 +103,16 @@ func TestTheReleaseAndThisGatewayWakeEachOtherAndSettleEachOthersLeases(t *testi
 
 		other.AwaitQueue(name, "the retry is due", func(q rig.Queue) bool { return q.Ready == 1 })
 		consumer.Post(pathOf(t, pull(t, other, name, "a"))+"/fail", rig.JSON{"error": "second"})
-		if m := other.Message(name, "a"); m.State != "dead" || len(m.Attempts) != 2 {
+		m := other.Message(name, "a")
+		if m.State != "dead" || len(m.Attempts) != 2 {
 			t.Errorf("after two failures the message is %s with %+v", m.State, m.Attempts)
 		}
 
 		other.Post("/queues/"+name+"/messages/a/replay", nil)
 		consumer.Post(pathOf(t, pull(t, other, name, "a"))+"/ack", nil)
 		other.Post("/queues/"+name+"/messages/a/replay", nil) // from the history that the consumer wrote
-		if m := consumer.Message(name, "a"); m.State != "ready" || len(m.Data) != len(largeData)+2 {
+		m = consumer.Message(name, "a")
+		if m.State != "ready" || len(m.Data) != len(largeData)+2 {
 			t.Errorf("after a replay the message is %s with %d bytes", m.State, len(m.Data))
 		}
 	}

@@ -85,7 +85,8 @@ func dumpRedis(t testing.TB, server *redistest.Server) []byte {
 		commands = append(commands, [][]byte{[]byte(verb), []byte(key), []byte(first), []byte(second)})
 	}
 	for _, key := range client.Keys(ctx, "*").Val() {
-		switch kind := client.Type(ctx, key).Val(); kind {
+		kind := client.Type(ctx, key).Val()
+		switch kind {
 		case "hash":
 			for field, value := range client.HGetAll(ctx, key).Val() {
 				add("HSET", key, field, value)
@@ -103,4 +104,6 @@ func dumpRedis(t testing.TB, server *redistest.Server) []byte {
 	return sample
 }
 
-func fileIn(t testing.TB, dir string) []byte { return []byte(rig.ReadFile(t, filepath.Join(dir, "sluice.db"))) }
+func fileIn(t testing.TB, dir string) []byte {
+	return []byte(rig.ReadFile(t, filepath.Join(dir, "sluice.db")))
+}

@@ -68,7 +68,9 @@ func storeScenario(t testing.TB, gateway *rig.Gateway) scenario {
 
 	receiver := rig.NewReceiver(t, rig.Hold(nil))
 	gateway.Put("/queues/pushes/targets/slow", rig.JSON{"url": receiver.URL})
-	gateway.PublishMany("pushes", 2, func(i int) rig.JSON { return rig.JSON{"id": fmt.Sprint(i), "key": "k", "data": i} })
+	gateway.PublishMany("pushes", 2, func(i int) rig.JSON {
+		return rig.JSON{"id": fmt.Sprint(i), "key": "k", "data": i}
+	})
 	s.OpenWebhookID = receiver.Next().Header.Get("webhook-id")
 	gateway.Patch("/queues/pushes/targets/slow", rig.JSON{"paused": true})
 
@@ -107,7 +109,9 @@ func (s *scenario) storeOrders(t testing.TB, gateway *rig.Gateway) {
 
 	schedule := rig.JSON{"cron": "0 3 * * *", "timezone": "Europe/Berlin", "data": 5, "startAt": 4102444800000}
 	gateway.Put("/queues/orders/schedules/nightly", schedule)
-	target := rig.JSON{"url": rig.NewReceiver(t, rig.Accept).URL, "paused": true, "headers": rig.JSON{"X-Shop": "north"}}
+	target := rig.JSON{
+		"url": rig.NewReceiver(t, rig.Accept).URL, "paused": true, "headers": rig.JSON{"X-Shop": "north"},
+	}
 	s.Secret = rig.As[rig.Target](gateway.Put("/queues/orders/targets/shop", target)).Secret
 }
 
@@ -142,7 +146,8 @@ func (s *scenario) wantSameAnswers(t *testing.T, gateway *rig.Gateway) {
 	for path, answer := range s.Answers {
 		var old any
 		must(t, json.Unmarshal(answer, &old))
-		if found := difference(old, rig.As[any](gateway.Get(path)), path+" "); found != "" {
+		found := difference(old, rig.As[any](gateway.Get(path)), path+" ")
+		if found != "" {
 			t.Error(found)
 		}
 	}
@@ -193,13 +198,15 @@ func (s *scenario) wantDelivered(t *testing.T, gateway *rig.Gateway, more ...str
 	}
 
 	gateway.Put("/queues/chat/targets/bot", resume)
-	if batch := receiver.Next(); string(batch.Data) != `["a","b"]` {
+	batch := receiver.Next()
+	if string(batch.Data) != `["a","b"]` {
 		t.Errorf("the debounced batch is %s", batch.Body)
 	}
 
 	gateway.Post(s.SourcePath, `{"id":3,"user":"ada"}`)
 	gateway.Put("/queues/events/targets/log", resume)
-	if events := receiver.Take(2); events[0].MessageID != "shop:2" || events[1].MessageID != "shop:3" {
+	events := receiver.Take(2)
+	if events[0].MessageID != "shop:2" || events[1].MessageID != "shop:3" {
 		t.Errorf("the source's messages are %s and %s", events[0].Body, events[1].Body)
 	}
 

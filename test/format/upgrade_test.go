@@ -39,7 +39,8 @@ func TestABackupOfTheReleaseIsRestoredWhole(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "backup.jsonl")
 		must(t, os.WriteFile(path, []byte(s.Backup), 0o600))
 		gateway := rig.Start(t, store)
-		if result := gateway.Run("restore", path); result.Code != 0 {
+		result := gateway.Run("restore", path)
+		if result.Code != 0 {
 			t.Fatalf("the restore ended with %+v", result)
 		}
 		// A backup has no history and no leases.

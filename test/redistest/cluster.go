@@ -78,7 +78,8 @@ func (c *Cluster) form(replicas int, args []string) error {
 		if err := awaitReply(node.Addr, fmt.Sprint("cluster_known_nodes:", count), 1, "cluster", "info"); err != nil {
 			return err
 		}
-		if master := c.nodes[i%masterCount]; master != node {
+		master := c.nodes[i%masterCount]
+		if master != node {
 			id := do(master.Addr, "cluster", "myid").Val()
 			if err := awaitReply(node.Addr, "OK", 1, "cluster", "replicate", id); err != nil {
 				return err
@@ -172,7 +173,8 @@ type Migration struct {
 func (c *Cluster) BeginMigration(key string) *Migration {
 	c.t.Helper()
 	masters, from := c.Masters(), c.MasterOf(key)
-	m := &Migration{From: from, To: masters[(slices.Index(masters, from)+1)%len(masters)], cluster: c, slot: from.Do("cluster", "keyslot", key).Val()}
+	to := masters[(slices.Index(masters, from)+1)%len(masters)]
+	m := &Migration{From: from, To: to, cluster: c, slot: from.Do("cluster", "keyslot", key).Val()}
 	m.To.Do("cluster", "setslot", m.slot, "importing", m.From.Do("cluster", "myid").Val())
 	m.From.Do("cluster", "setslot", m.slot, "migrating", m.To.Do("cluster", "myid").Val())
 	return m

@@ -13,7 +13,8 @@ const image = "redis:7-alpine"
 func startContainer(ctx context.Context) (url string, err error) {
 	// testcontainers panics when it finds no Docker.
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			err = fmt.Errorf("start %s: %v", image, cause)
 		}
 	}()

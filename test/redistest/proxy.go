@@ -69,7 +69,8 @@ func (p *Proxy) serve(client net.Conn) {
 		return true
 	})
 	p.pump(server, client, era, func(reply []byte) bool {
-		if at := bytes.Index(reply, []byte("cluster_enabled:1")); at >= 0 && p.hidesCluster.Load() {
+		at := bytes.Index(reply, []byte("cluster_enabled:1"))
+		if at >= 0 && p.hidesCluster.Load() {
 			copy(reply[at:], "cluster_enabled:0")
 		}
 		return !called.Swap(false) || reply[0] != '*' || p.toLose.Add(-1) < 0
@@ -88,7 +89,8 @@ func (p *Proxy) pump(from, to net.Conn, era int64, pass func([]byte) bool) {
 		if p.era.Load() != era {
 			continue
 		}
-		if rate := p.bytesPerSecond.Load(); rate > 0 {
+		rate := p.bytesPerSecond.Load()
+		if rate > 0 {
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
 		}
 		if !pass(buffer[:n]) {

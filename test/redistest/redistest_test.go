@@ -49,7 +49,8 @@ func TestKeysOnAGivenServerAreDeletedAfterTheirTest(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-	if keys := client.Keys(t.Context(), "*").Val(); len(keys) != 1 || keys[0] != "other" {
+	keys := client.Keys(t.Context(), "*").Val()
+	if len(keys) != 1 || keys[0] != "other" {
 		t.Fatalf("keys left: %q, want only the other one", keys)
 	}
 }

@@ -59,7 +59,8 @@ func (s *Sentinel) Master() *Server {
 	s.t.Helper()
 	address, err := do(s.Addr, "sentinel", "get-master-addr-by-name", masterName).StringSlice()
 	must(s.t, err)
-	return s.servers[slices.IndexFunc(s.servers, func(server *Server) bool { return server.Addr == strings.Join(address, ":") })]
+	isMaster := func(server *Server) bool { return server.Addr == strings.Join(address, ":") }
+	return s.servers[slices.IndexFunc(s.servers, isMaster)]
 }
 
 // AwaitSuccessor waits until the Sentinel has replaced a master that is down, and the new one has a replica.

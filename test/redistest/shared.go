@@ -52,7 +52,8 @@ func URL(t testing.TB) string {
 // TEST_REDIS_URL outlives the tests, so there its keys are deleted afterwards.
 func Prefix(t testing.TB) string {
 	prefix := "test-" + strings.ToLower(rand.Text()[:12])
-	if url := os.Getenv(urlVariable); url != "" {
+	url := os.Getenv(urlVariable)
+	if url != "" {
 		t.Cleanup(func() {
 			if err := deleteKeys(context.Background(), url, prefix); err != nil {
 				t.Errorf("delete the keys of %s: %v", prefix, err)
@@ -63,7 +64,8 @@ func Prefix(t testing.TB) string {
 }
 
 func findShared() (string, error) {
-	if url := os.Getenv(urlVariable); url != "" {
+	url := os.Getenv(urlVariable)
+	if url != "" {
 		return url, nil
 	}
 	if _, err := exec.LookPath(program); err == nil {

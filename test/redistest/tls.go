@@ -25,7 +25,8 @@ func StartTLS(t testing.TB) TLS {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
-		NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
+		NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = "redistest"
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -40,7 +41,12 @@ func StartTLS(t testing.TB) TLS {
 		must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 		return path
 	}
-	s := TLS{Addr: "127.0.0.1:" + strconv.Itoa(port), CertFile: write("CERTIFICATE", certificate), KeyFile: write("PRIVATE KEY", private)}
-	Start(t, "--tls-port", strconv.Itoa(port), "--tls-cert-file", s.CertFile, "--tls-key-file", s.KeyFile, "--tls-ca-cert-file", s.CertFile)
+	s := TLS{
+		Addr:     "127.0.0.1:" + strconv.Itoa(port),
+		CertFile: write("CERTIFICATE", certificate),
+		KeyFile:  write("PRIVATE KEY", private),
+	}
+	Start(t, "--tls-port", strconv.Itoa(port),
+		"--tls-cert-file", s.CertFile, "--tls-key-file", s.KeyFile, "--tls-ca-cert-file", s.CertFile)
 	return s
 }
