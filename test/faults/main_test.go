@@ -80,6 +80,7 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 			for kind, violation := range summary.violations {
 				t.Errorf("%s, %d times; the first: %s", kind, violation.count, violation.first)
 			}
+			r.checkStore()
 			if testing.Verbose() || t.Failed() {
 				fmt.Print(r.report(name, summary))
 			}

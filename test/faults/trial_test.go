@@ -149,6 +149,17 @@ func (r *trial) run(faults []fault) {
 	r.took = time.Since(began)
 }
 
+// checkStore stops the gateways, and has `gateway check` compare the store's records, indexes and counts.
+func (r *trial) checkStore() {
+	for _, gateway := range r.gateways {
+		gateway.Stop()
+	}
+	result := r.gateways[0].Run("check")
+	if result.Code != 0 {
+		r.Errorf("gateway check ended with code %d:\n%s%s", result.Code, result.Stdout, result.Stderr)
+	}
+}
+
 func (r *trial) awaitAccepted(n int) {
 	r.await("messages to be accepted", func() bool {
 		_, accepted := r.ledger.totals()
