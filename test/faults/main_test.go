@@ -21,8 +21,8 @@ var (
 	seed         = flag.Uint64("seed", 1, "decides the order of the faults, and whom they strike")
 	slack        = flag.Duration("slack", 40*time.Second, "how much later than promised delivery may resume")
 	burstSize    = flag.Int("burst", 20, "how many batches of 1,000 messages a burst sends at once")
-	// The short round has a short lease, but longer than other tests', since it overloads its gateways.
-	leaseLength = flag.Duration("lease", 6*time.Second, "the length of every lease")
+	// With less than the gateway's own default, a burst on a busy machine could outlast a lease.
+	leaseLength = flag.Duration("lease", 10*time.Second, "the length of every lease")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

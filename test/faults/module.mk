@@ -15,7 +15,7 @@ chaos: $(CHAOS)
 $(CHAOS): chaos-%:
 	@$(REQUIRE) redis-server redis-server redis
 	cd test/faults && go test -v -timeout 1h -run '^TestThePromisesHoldThroughFaults$$/^$*$$' \
-		-seed $(CHAOS_SEED) -slack $(CHAOS_SLACK) -lease 10s -burst 1500 \
+		-seed $(CHAOS_SEED) -slack $(CHAOS_SLACK) -burst 1500 \
 		-messages $$(($(CHAOS_MESSAGES) / $(CHAOS_SHARE))) -faults $$(($(CHAOS_FAULTS) / $(CHAOS_SHARE)))
 
 test: test-stores

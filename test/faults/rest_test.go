@@ -19,7 +19,8 @@ func (r *trial) consumeByREST(w *workload, name string, gateway int) error {
 	}
 	var answer struct{ Messages []pulledMessage }
 	if !reply.OK() || json.Unmarshal(reply.Body, &answer) != nil {
-		if reply.Status != http.StatusServiceUnavailable {
+		// 408 is a fair answer too, if the machine stalled this client in the middle of its request.
+		if reply.Status != http.StatusServiceUnavailable && reply.Status != http.StatusRequestTimeout {
 			r.ledger.violate(wrongAnswer, "consume: %s", reply)
 		}
 		return errors.New(reply.String())

@@ -66,7 +66,7 @@ func together(t *testing.T, client *rig.Client, n int, path string, body []byte)
 func message(size int) []byte { return []byte(`{"data":"` + strings.Repeat("x", size-2) + `"}`) }
 
 func TestAHundredOfTheLargestMessagesAtOnceAreStoredAndDeliveredWithinTheCap(t *testing.T) {
-	t.Parallel() // but its stores take turns, as each writes a gigabyte
+	// It runs by itself, as its gigabyte would stall the Redis that the other tests share.
 	for name, store := range map[string]rig.Store{"embedded": rig.Embedded, "redis": rig.Redis} {
 		t.Run(name, func(t *testing.T) {
 			gateway := capped(t, store)
