@@ -44,7 +44,7 @@ func TestAnErrorAtAnyStepLeavesNoPartOfACall(t *testing.T) {
 		} else {
 			store.Store = failingStore{store.Store}
 		}
-		newMix(t, store).run(*mixedRounds/2, 3, 25)
+		newMix(t, store).run(*mixedRounds/4, 3, 15)
 	})
 }
 

@@ -142,6 +142,9 @@ func receiptOf(result *commit.Result, id string) Receipt {
 		ID: id, State: State(result.State), AvailableAt: result.AvailableAt, CreatedAt: result.CreatedAt,
 		Deliveries: result.Deliveries, Upserted: result.Outcome == "upserted", Skipped: result.Outcome == "skipped",
 	}
+	if result.Outcome == "done" {
+		receipt.State = Done
+	}
 	if receipt.State == Delayed {
 		receipt.AvailableAt = result.Rank
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,13 +19,13 @@ import (
 
 var (
 	mixedSeed   = flag.Uint64("mixed.seed", 1, "seed of the mixed calls")
-	mixedRounds = flag.Int("mixed.rounds", 8, "rounds of mixed calls")
+	mixedRounds = flag.Int("mixed.rounds", 30, "rounds of mixed calls")
 )
 
 // Faults hide where features meet, so several callers use all of them at once, on the same few queues.
 func TestMixedCallsLeaveTheStoreSound(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		newMix(t, store).run(*mixedRounds, 6, 40)
+		newMix(t, store).run(*mixedRounds, 8, 15)
 	})
 }
 
@@ -49,11 +50,15 @@ func newMix(t *testing.T, store storetest.Store) *mix {
 }
 
 func (m *mix) run(rounds, callers, callsEach int) {
+	for _, name := range mixedQueues {
+		m.ok((&caller{mix: m, Rand: rand.New(rand.NewPCG(*mixedSeed, 0))}).configure(name))
+	}
 	for round := range rounds {
+		focus := newFocus(round)
 		var running sync.WaitGroup
 		for number := range callers {
 			random := rand.New(rand.NewPCG(*mixedSeed, uint64(round*callers+number)))
-			c := &caller{mix: m, Rand: random, number: number, round: round}
+			c := &caller{mix: m, Rand: random, focus: focus, number: number, round: round}
 			running.Go(func() { c.makeCalls(callsEach) })
 		}
 		running.Wait()
@@ -86,33 +91,74 @@ func (m *mix) wantNothingLost() {
 type caller struct {
 	*mix
 	*rand.Rand
+	focus
 	number, round, marks int
 }
 
 func pick[T any](c *caller, choices ...T) T { return choices[c.IntN(len(choices))] }
 
-func (c *caller) makeCalls(count int) {
-	calls := []func(name string) error{
-		c.publish, c.publish, c.publish, c.publish, c.pull, c.pull, c.push, c.push, c.settle, c.settle, c.settle,
-		c.list, c.list, c.change, c.remove, c.configure, c.editTarget, c.schedule, c.passTime,
+type call func(c *caller, queue string) error
+
+// A focus is the calls that one round makes, and the queue that gets most of them. With only a few
+// kinds at a time, they meet far more often than they would among all.
+type focus struct {
+	queue string
+	calls []call
+	ids   int  // that each caller uses
+	large bool // every value is over 4 KiB
+}
+
+func newFocus(round int) focus {
+	random := rand.New(rand.NewPCG(*mixedSeed, ^uint64(round)))
+	f := focus{queue: mixedQueues[round%len(mixedQueues)], ids: 1 + random.IntN(2)*11}
+	f.calls = []call{(*caller).publish, (*caller).publish, (*caller).work, (*caller).list, (*caller).passTime}
+	for _, optional := range []call{
+		(*caller).pull, (*caller).push, (*caller).settle, (*caller).change, (*caller).remove,
+		(*caller).configure, (*caller).editTarget, (*caller).schedule,
+	} {
+		if random.IntN(2) == 0 {
+			f.calls = append(f.calls, optional)
+		}
 	}
+	if f.queue == "dropped" {
+		f.calls = append(f.calls, (*caller).remove)
+		f.large = random.IntN(3) > 0
+	}
+	return f
+}
+
+func (c *caller) makeCalls(count int) {
 	for range count {
-		err := pick(c, calls...)(pick(c, mixedQueues...))
-		_, refused := errors.AsType[*queue.Error](err)
-		_, invalid := errors.AsType[*queue.InvalidError](err)
-		if err != nil && !refused && !invalid {
+		name := c.focus.queue
+		if c.IntN(5) == 0 {
+			name = pick(c, mixedQueues...)
+		}
+		err := pick(c, c.calls...)(c, name)
+		if isFault(err) {
 			c.t.Errorf("round %d: %v", c.round, err)
 		}
 	}
 }
 
+// isFault reports whether an error is anything but a refusal that says why.
+func isFault(err error) bool {
+	_, refused := errors.AsType[*queue.Error](err)
+	_, invalid := errors.AsType[*queue.InvalidError](err)
+	return err != nil && !refused && !invalid
+}
+
 // Each caller publishes under its own ids, so that it knows what an upsert has replaced.
-func (c *caller) ownID() string { return fmt.Sprintf("%d.%d", c.number, c.IntN(12)) }
-func (c *caller) anyID() string { return fmt.Sprintf("%d.%d", c.IntN(6), c.IntN(12)) }
+func (c *caller) ownID() string { return fmt.Sprintf("%d.%d", c.number, c.IntN(c.ids)) }
+func (c *caller) anyID() string { return fmt.Sprintf("%d.%d", c.IntN(8), c.IntN(c.ids)) }
 func (c *caller) key() string   { return pick(c, "", "a", "a", "b") }
 
 // text is on either side of 4 KiB, where a value outgrows a page of the embedded store.
-func (c *caller) text() string { return strings.Repeat("x", pick(c, 0, 10, 1000, 4000, 4200, 8000)) }
+func (c *caller) text() string {
+	if c.large {
+		return strings.Repeat("x", 8000)
+	}
+	return strings.Repeat("x", pick(c, 0, 10, 1000, 4000, 4200, 8000))
+}
 
 func (c *caller) publish(name string) error {
 	drafts := make([]queue.Draft, 1+c.IntN(4))
@@ -177,8 +223,8 @@ func (c *caller) takeLeases() []queue.Lease {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	count := min(len(c.leases), 1+c.IntN(6))
-	taken := c.leases[:count]
-	c.leases = c.leases[count:]
+	taken := slices.Clone(c.leases[len(c.leases)-count:])
+	c.leases = c.leases[:len(c.leases)-count]
 	return taken
 }
 
@@ -193,7 +239,7 @@ func (c *caller) settle(string) (err error) {
 			how.NewData = `"` + c.text() + `"`
 		}
 		_, err = c.Settle(c.ctx, lease.LeaseID(), how)
-		if _, refused := errors.AsType[*queue.Error](err); err != nil && !refused {
+		if isFault(err) {
 			return err
 		}
 		if err == nil && how.Verb == queue.Ack {
@@ -202,6 +248,9 @@ func (c *caller) settle(string) (err error) {
 	}
 	return err
 }
+
+// work settles a queue's messages soon after it has taken them, as most consumers do.
+func (c *caller) work(name string) error { return cmp.Or(c.pull(name), c.settle(name)) }
 
 // acked may come before the publisher has noted what it is owed.
 func (c *caller) acked(lease queue.Lease) {
@@ -214,27 +263,32 @@ func (c *caller) acked(lease queue.Lease) {
 
 func (c *caller) filter() queue.Filter {
 	return queue.Filter{
-		State: pick(c, "", queue.Ready, queue.Delayed, queue.Unacked, queue.Dead, queue.Done),
+		State: pick(c, "", queue.Ready, queue.Delayed, queue.Unacked, queue.Dead, queue.Done, queue.Done),
 		Key:   pick(c, "", "", "a"), Text: pick(c, "", "", "mark-1"),
 	}
 }
 
-// list follows a search for a page, and then goes on with its cursor, which may have been mangled.
+// list reads a page of a search, and then the next. It also tries the cursor with each of its bytes mangled.
 func (c *caller) list(name string) error {
 	filter := c.filter()
 	_, cursor, err := c.List(c.ctx, name, filter, 1+c.IntN(3), "")
+	if err == nil && cursor != "" {
+		_, _, err = c.List(c.ctx, name, filter, 20, cursor)
+	}
 	packed, _ := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || len(packed) == 0 {
+	if err != nil || c.IntN(4) > 0 {
 		return err
 	}
-	if c.IntN(2) == 0 {
-		packed[c.IntN(len(packed))] = pick[byte](c, 0xd9, 0xdb, 0xc1, 0xa0, 0x91, 0xff)
+	for i := range packed {
+		mangled := slices.Clone(packed)
+		mangled[i] = pick[byte](c, 0xd9, 0xdb, 0xa0, 0xff)
+		c.clock.Add(50)
+		_, _, err := c.List(c.ctx, name, filter, 2, base64.RawURLEncoding.EncodeToString(mangled))
+		if isFault(err) {
+			return err
+		}
 	}
-	if err := c.passTime(name); err != nil {
-		return err
-	}
-	_, _, err = c.List(c.ctx, name, filter, 20, base64.RawURLEncoding.EncodeToString(packed))
-	return err
+	return nil
 }
 
 func (c *caller) change(name string) (err error) {
@@ -268,10 +322,13 @@ func (c *caller) remove(name string) (err error) {
 func (c *caller) configure(name string) error {
 	settings := c.DefaultSettings()
 	settings.Retry = queue.RetryPolicy{MaxAttempts: pick(c, 2, 5), Strategy: "fixed", BaseMs: 1000, Factor: 1}
-	settings.Debounce = pick(c, nil, &queue.Debounce{QuietMs: 500, MaxWaitMs: 1500, Keep: "all"})
+	settings.Debounce = &queue.Debounce{QuietMs: pick[int64](c, 1, 500), MaxWaitMs: 1000, Keep: "all"}
 	settings.Rate = pick(c, nil, nil, &queue.Rate{Limit: 10, PerMs: 1000})
 	settings.Concurrency, settings.DedupeMs = pick(c, 0, 0, 8), pick[int64](c, 0, 2000)
 	settings.History = queue.History{Count: pick(c, 0, 5, 1000), AgeMs: pick[int64](c, 5000, 60_000), MaxBytes: 50_000}
+	if c.IntN(6) == 0 {
+		settings.Debounce = nil
+	}
 	if name != keptQueue {
 		settings.Debounce = pick(c, settings.Debounce, &queue.Debounce{QuietMs: 500, Keep: "last"})
 	}

@@ -93,7 +93,7 @@ var errScript = errors.New("an operation failed in the store")
 // errorOf gives the error for a result, or nil if its outcome is a success.
 func errorOf(result *commit.Result, queue, name, verb string) error {
 	switch result.Outcome {
-	case "ok", "created", "upserted", "skipped", "declared", "restored":
+	case "ok", "done", "created", "upserted", "skipped", "declared", "restored":
 		return nil
 	case "failed":
 		return fmt.Errorf("%w: %s", errScript, scripts.Queue.Locate(result.Reason))

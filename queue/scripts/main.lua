@@ -38,7 +38,7 @@ local function runOperations(failures)
   for i = 1, #list do
     local o = list[i]
     ids[#ids + 1] = o.id
-    if o.hasPayload then
+    if o.payloadAt then -- the gateway sends true, and the payloads in the same order
       payloadAt = payloadAt + 1
       o.payloadAt = payloadAt
     end
@@ -97,6 +97,8 @@ end
 local function prepare(failures)
   now = call.now or store.time()
   reply = { now = now }
+  call.ownPayloads = {}
+  call.heartbeatMs = math.floor(call.renewedLeaseMs / 5)
 
   local lastSequence = call.sender and tonumber(lastCall:get("sequence")) or 0
   if lastSequence > call.sequence then
@@ -111,6 +113,7 @@ local function prepare(failures)
     return { pack({ locked = true }) }
   end
   readQueue()
+  state.begin()
 
   local sweepAtBefore, revisionBefore = NEVER, 0
   if queue then
@@ -131,6 +134,7 @@ local function prepare(failures)
     if call.demands then
       leases.grant(call.demands)
     end
+    state.indexNewlyReady()
     history.trim()
     saveQueue()
     reply.revision, reply.sweepAt = queue.revision, queue.sweepAt

@@ -16,7 +16,7 @@ import (
 // Each bug is one edit to a script, and breaks a different promise.
 var plantedBugs = []struct{ script, sound, broken, violation string }{
 	{"lease/fail.lua", "attempts.spend(m, o.retryInMs or 0, attempts.reasonOf(o))", `state.finish(m, "done")`, lost},
-	{"lease/grant.lua", "c.cap or taker.demand.cap or 0", "(c.cap or taker.demand.cap or -1) + 1", overCap},
+	{"lease/grant.lua", "c.cap or demand.cap or 0", "(c.cap or demand.cap or -1) + 1", overCap},
 	{"message/line.lua", "line.followers(key, 1)[1]", "table.remove(line.followers(key, 2))", outOfOrder},
 }
 

@@ -70,8 +70,8 @@ func NewRequest(queue string) *Request {
 }
 
 type operation struct {
-	Op         string
-	HasPayload bool `wire:"optional"`
+	Op        string
+	PayloadAt bool `wire:"optional"` // the script puts the payload's position here
 }
 
 // Add appends an operation of the scripts, with the fields of a struct.
@@ -83,7 +83,7 @@ func (r *Request) Add(name string, fields any) *Request {
 func (r *Request) AddWithPayload(name string, fields any, payload string) *Request {
 	r.payloads = append(r.payloads, payload)
 	r.AddBytes(len(payload))
-	return r.add(operation{Op: name, HasPayload: true}, fields)
+	return r.add(operation{Op: name, PayloadAt: true}, fields)
 }
 
 func (r *Request) add(op operation, fields any) *Request {

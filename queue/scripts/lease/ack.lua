@@ -1,6 +1,6 @@
 -- ack {id, token, verdict, status, response, advice}: unacked -> done. A lease that expired
 -- or was lost can still be acked, until its message is leased again.
--- Outcomes: ok, no_message, not_leased, lease_lost.
+-- Outcomes: done, no_message, not_leased, lease_lost.
 function operations.ack(o)
   local m = messages:get(o.id)
   local refusal = leases.refusal(m, o.token)
@@ -18,5 +18,5 @@ function operations.ack(o)
     return refusal
   end
   state.finish(m, "done")
-  return { outcome = "ok", state = "done", deliveries = m.deliveries }
+  return { outcome = "done", deliveries = m.deliveries }
 end

@@ -14,13 +14,19 @@ local function queueRoom()
 end
 
 -- A taker is a demand that is being served. Several may share one consumer, and its cap.
+local function newTaker(position, demand, c)
+  local cap = c.cap or demand.cap or 0
+  return {
+    position = position, consumer = c, granted = {},
+    wanted = c.revision and min(demand.count, health.room(c)) or demand.count,
+    cap = cap > 0 and cap or NEVER,
+    lengthMs = not demand.renewed and (demand.leaseMs or rules.visibilityMs),
+  }
+end
+
 local function roomOf(taker)
-  local c, wanted = taker.consumer, taker.count - #taker.granted
-  local cap = c.cap or taker.demand.cap or 0
-  if cap > 0 and cap - c.held < wanted then
-    return cap - c.held
-  end
-  return wanted
+  local wanted, free = taker.wanted, taker.cap - taker.consumer.held
+  return wanted < free and wanted or free
 end
 
 local function loadConsumers(demands, count)
@@ -45,8 +51,7 @@ local function takersOf(demands, messageCount)
       if demand.listMs then
         consumers.list(c, demand.cap or 0, now + demand.listMs)
       end
-      local count = c.revision and min(demand.count, health.room(c)) or demand.count
-      local taker = { position = position, demand = demand, consumer = c, count = count, granted = {} }
+      local taker = newTaker(position, demand, c)
       if mayTake and roomOf(taker) > 0 then
         takers[#takers + 1] = taker
       end
@@ -56,7 +61,7 @@ local function takersOf(demands, messageCount)
 end
 
 -- withinByteLimit cuts the messages short where their payloads would be more than the gateway
--- has room for, and reads those payloads.
+-- has room for. It reads those that did not come with the call.
 local function withinByteLimit(ready)
   local payloadIds, bytes = {}, 0
   for i = 1, #ready do
@@ -76,20 +81,17 @@ local function withinByteLimit(ready)
 end
 
 local function leaseTo(taker, m)
-  local c, demand = taker.consumer, taker.demand
+  local c, granted = taker.consumer, taker.granted
   m.deliveries = m.deliveries + 1
   if m.firstLeasedAt == 0 then
     m.firstLeasedAt = now
   end
-  local lengthMs = not demand.renewed and (demand.leaseMs or rules.visibilityMs)
-  leases.begin(m, c, call.nonce, lengthMs) -- a call leases a message once, so its nonce serves as a token
+  leases.begin(m, c, call.nonce, taker.lengthMs) -- a call leases a message once, so its nonce serves as a token
   if c.down then
     c.probe = m.id
   end
-  taker.granted[#taker.granted + 1] = messages:final(m.id)
-  if not payloads.cameWithCall(m) then
-    table.insert(reply.payloadIds, m.payloadId)
-  end
+  taker.wanted = taker.wanted - 1
+  granted[#granted + 1] = messages:final(m.id)
 end
 
 -- leaseInTurn gives the messages to the takers, and says how many it leased.
@@ -110,10 +112,15 @@ local function leaseInTurn(ready, takers)
     end
 
     local m = ready[i]
-    if payloads.of(m) then
+    local gatewayHasPayload = payloads.cameWithCall(m)
+    if gatewayHasPayload or payloads.of(m) then
       if m.notes and m.notes.since then
         merged = merged + debounce.seal(m)
         mergedBytes = mergedBytes + m.size
+        gatewayHasPayload = payloads.cameWithCall(m)
+      end
+      if not gatewayHasPayload then
+        table.insert(reply.payloadIds, m.payloadId)
       end
       leaseTo(open[turn], m)
       leased = leased + 1
@@ -160,7 +167,7 @@ function leases.grant(demands)
     return
   end
 
-  local leased = leaseInTurn(withinByteLimit(state.first("ready", allowed)), takers)
+  local leased = leaseInTurn(withinByteLimit(state.firstReady(allowed)), takers)
   recordGrants(takers, leased)
   -- Demands that share a consumer may have filled its cap, and left messages for those that were passed over.
   local passedOver = #takers >= room and leased < allowed

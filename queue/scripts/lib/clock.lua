@@ -11,16 +11,11 @@ function clock.sweepAt(at)
   end
 end
 
--- Near a lease's deadline the queue is swept at this interval, so a sweep that comes later
--- than that proves that the store or every gateway was away.
-function clock.heartbeatMs()
-  return math.floor(call.renewedLeaseMs / 5)
-end
-
--- watch asks for the sweeps that lead up to a lease's deadline.
+-- watch asks for the sweeps that lead up to a lease's deadline. Near it they come every heartbeat,
+-- so a sweep that comes later than that proves that the store or every gateway was away.
 function clock.watch(deadline)
-  local nextHeartbeat = now + clock.heartbeatMs()
-  if queue.sweepAt > nextHeartbeat or queue.sweepAt > deadline then
+  local sweepAt, nextHeartbeat = queue.sweepAt, now + call.heartbeatMs
+  if sweepAt > nextHeartbeat or sweepAt > deadline then
     clock.sweepAt(min(deadline, max(deadline - call.renewedLeaseMs, nextHeartbeat)))
   end
 end

@@ -77,10 +77,6 @@ function Hash:set(name, value)
   self.changed[name] = value
 end
 
-function Hash:isChanged(name)
-  return self.changed[name] ~= nil
-end
-
 -- final gives a changed value as it will be stored. It must not change after this.
 function Hash:final(name)
   local value = self.encode(self.changed[name])

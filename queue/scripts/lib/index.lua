@@ -114,33 +114,19 @@ local function precedes(a, b)
   return type(serialA) == "number" and serialA < serialB
 end
 
-local function firstInOrder(entries, limit)
-  for i = 2, #entries do
-    if precedes(entries[i], entries[i - 1]) then
-      table.sort(entries, precedes)
-      break
-    end
-  end
-  return #entries > limit and { unpack(entries, 1, limit) } or entries
-end
-
 local function merge(stored, new, limit)
-  if #new == 0 and #stored <= limit then
-    return stored
+  if #new > 0 then
+    for _, entry in ipairs(new) do
+      stored[#stored + 1] = entry
+    end
+    table.sort(stored, precedes)
   end
-  for _, entry in ipairs(new) do
-    stored[#stored + 1] = entry
-  end
-  return firstInOrder(stored, limit)
+  return #stored > limit and { unpack(stored, 1, limit) } or stored
 end
 
--- first gives up to `limit` entries in order. A caller that knows the index's size can spare a read.
-function Index:first(limit, size)
-  local new = self:newEntries()
-  if #new == size then
-    return firstInOrder(new, limit)
-  end
-  return merge(self:storedEntries(limit), new, limit)
+-- first gives up to `limit` entries in order.
+function Index:first(limit)
+  return merge(self:storedEntries(limit), self:newEntries(), limit)
 end
 
 -- upTo is first for the entries whose rank is at most the given one.

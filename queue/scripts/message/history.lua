@@ -6,22 +6,14 @@
 local RECORD_BYTES = 200 -- what a record counts for, besides its names and its log
 local MAX_TRIMMED = 8 * STEP
 
-local function decodeContents(packed)
-  return encoding.itemsOf(records.kept, unpackValues(packed))
-end
-
-local function encodeContents(contents)
-  local values, count = {}, 0
-  for i = 1, #contents do
-    values[count + 1], values[count + 2], values[count + 3] = records.kept.toValues(contents[i])
-    count = count + records.kept.length
-  end
-  return pack(values)
-end
-
 local order = store.index("done") -- (time, serial), which is also the page's name
 local pages = store.hash("pages", unpackValues, pack) -- name -> the values of each message
-local pageContents = store.hash("page-contents", decodeContents, encodeContents)
+local pageContents = store.hash("page-contents", unpackValues, pack) -- name -> (position, payload id, bytes) of each
+
+local function addToContents(contents, position, payloadId, bytes)
+  local count = #contents
+  contents[count + 1], contents[count + 2], contents[count + 3] = position, payloadId, bytes
+end
 
 -- add takes a message that has been removed from the queue.
 function history.add(m)
@@ -36,7 +28,7 @@ function history.add(m)
   local position = #call.page + 1
   local bytes = m.size + #m.id + #m.key + #m.log + RECORD_BYTES
   call.page[position] = { records.message.toValues(m) }
-  call.pageContents[position] = { position = position, payloadId = m.payloadId, bytes = bytes }
+  addToContents(call.pageContents, position, m.payloadId, bytes)
   queue.done = queue.done + 1
   queue.doneBytes = queue.doneBytes + bytes
 end
@@ -54,14 +46,14 @@ end
 -- forget drops those of a page's messages for which shouldGo(position) is true, and counts them.
 local function forget(name, shouldGo)
   local contents, remaining = pageContents:need(name), {}
-  for i = 1, #contents do
-    local kept = contents[i]
-    if shouldGo(kept.position) then
-      payloads.remove(kept.payloadId)
+  for i = 1, #contents, 3 do
+    local position, payloadId, bytes = contents[i], contents[i + 1], contents[i + 2]
+    if shouldGo(position) then
+      payloads.remove(payloadId)
       queue.done = queue.done - 1
-      queue.doneBytes = queue.doneBytes - kept.bytes
+      queue.doneBytes = queue.doneBytes - bytes
     else
-      remaining[#remaining + 1] = kept
+      addToContents(remaining, position, payloadId, bytes)
     end
   end
   if #remaining > 0 then
@@ -71,12 +63,7 @@ local function forget(name, shouldGo)
     pages:set(name, false)
     pageContents:set(name, false)
   end
-  return #contents - #remaining
-end
-
-local function isOverLimit()
-  local maxCount = store.wasFull() and 0 or rules.historyCount
-  return queue.done > maxCount or queue.doneBytes > rules.historyBytes
+  return (#contents - #remaining) / 3
 end
 
 -- trim stores the call's page, and forgets the oldest messages until the history is within its limits.
@@ -84,6 +71,11 @@ function history.trim()
   if call.page then
     storePage()
   end
+  local maxCount, maxBytes = store.wasFull() and 0 or rules.historyCount, rules.historyBytes
+  local function isOverLimit()
+    return queue.done > maxCount or queue.doneBytes > maxBytes
+  end
+
   local trimmed, pageCount = 0, 3
   while isOverLimit() do
     if trimmed >= MAX_TRIMMED then
@@ -122,8 +114,9 @@ end
 
 -- copyOf gives a copy of the message at a position of a page, if it is still kept.
 function history.copyOf(name, position)
-  for _, kept in ipairs(pageContents:get(name) or EMPTY) do
-    if kept.position == position then
+  local contents = pageContents:get(name) or EMPTY
+  for i = 1, #contents, 3 do
+    if contents[i] == position then
       return encoding.decode(records.message, pack(pages:need(name)[position]))
     end
   end

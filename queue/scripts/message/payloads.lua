@@ -17,18 +17,18 @@ end
 -- setFromCall gives a message the payload at a position of ARGV. The id ends in that
 -- position, so the gateway knows its own payload, and need not be sent it back.
 function payloads.setFromCall(m, position, form)
-  set(m, call.nonce .. position, ARGV[position], form)
+  local id = call.nonce .. position
+  call.ownPayloads[id] = true
+  set(m, id, ARGV[position], form)
 end
 
 -- set gives a message a payload that the script has made or copied.
 function payloads.set(m, bytes, form)
-  call.madePayloads = call.madePayloads or {}
   set(m, call.nonce .. "m" .. nextSerial(), bytes, form)
-  call.madePayloads[m.payloadId] = true
 end
 
 function payloads.cameWithCall(m)
-  return stored:isChanged(m.payloadId) and not (call.madePayloads and call.madePayloads[m.payloadId])
+  return call.ownPayloads[m.payloadId]
 end
 
 function payloads.remove(id)

@@ -2,7 +2,10 @@
 -- queue comes out as it was, in whatever order they return.
 
 local function moveBack(m, name, rank, serial)
-  queue.serial = max(queue.serial, serial or 0)
+  if serial then
+    queue.serial = max(queue.serial, serial)
+    state.indexNewlyReady() -- as this one may be older than they are
+  end
   state.move(m, name, rank, serial)
 end
 

@@ -18,6 +18,38 @@ local indexes = {
   dead = store.index("dead"),
 }
 
+-- A message that becomes ready is often leased in the same call. So it gets its entry only at the
+-- call's end, and is in call.newlyReady until then. It is known by its serial, which is newer than
+-- any that the ready index has.
+local function isNewlyReady(name, serial)
+  return name == "ready" and serial > call.indexedSerial
+end
+
+-- stillReady gives the newly ready messages that have not moved on, in order.
+local function stillReady()
+  local found, count = {}, 0
+  local newlyReady = call.newlyReady
+  for i = 1, #newlyReady, 2 do
+    local m, serial = newlyReady[i], newlyReady[i + 1]
+    if m.state == "ready" and m.serial == serial then
+      count = count + 1
+      found[count] = m
+    end
+  end
+  return found
+end
+
+function state.begin()
+  call.newlyReady, call.indexedSerial = {}, queue and queue.serial or 0
+end
+
+function state.indexNewlyReady()
+  for _, m in ipairs(stillReady()) do
+    indexes.ready:add(pack(m.rank, m.serial, m.id))
+  end
+  state.begin()
+end
+
 -- leave takes a message out of its state, if it has one.
 function state.leave(m)
   local name = m.state
@@ -26,7 +58,7 @@ function state.leave(m)
   end
   if m.blocked and name == "ready" then
     queue.blocked = queue.blocked - 1
-  else
+  elseif not isNewlyReady(name, m.serial) then
     indexes[name]:remove(pack(m.rank, m.serial, m.id))
   end
   queue[name] = queue[name] - 1
@@ -42,6 +74,10 @@ function state.move(m, name, rank, serial)
   m.state, m.rank, m.serial = name, rank, serial
   if m.blocked and name == "ready" then
     queue.blocked = queue.blocked + 1
+  elseif isNewlyReady(name, serial) then
+    local newlyReady = call.newlyReady
+    local count = #newlyReady
+    newlyReady[count + 1], newlyReady[count + 2] = m, serial
   else
     indexes[name]:add(pack(rank, serial, m.id))
   end
@@ -101,17 +137,23 @@ local function messagesOf(name, entries)
   return found
 end
 
-local function sizeOf(name)
-  return name == "ready" and state.leasable() or queue[name]
+-- first is for the states other than ready.
+function state.first(name, limit)
+  return messagesOf(name, indexes[name]:first(limit))
 end
 
-function state.first(name, limit)
-  local size = sizeOf(name)
-  local entries = indexes[name]:first(limit, size)
-  if #entries ~= min(limit, size) then
-    damaged("the " .. name .. " index does not have as many messages as its count")
+-- firstReady gives that many messages, which must be at most state.leasable().
+function state.firstReady(count)
+  local new = stillReady()
+  local indexed = min(count, state.leasable() - #new)
+  local found = indexed > 0 and messagesOf("ready", indexes.ready:first(indexed)) or {}
+  if #found ~= indexed then
+    damaged("the ready index has fewer messages than its count")
   end
-  return messagesOf(name, entries)
+  for i = 1, count - indexed do
+    found[indexed + i] = new[i]
+  end
+  return found
 end
 
 function state.upTo(name, lastRank, limit)
@@ -120,7 +162,7 @@ end
 
 function state.firstRank(name)
   local entry = indexes[name]:first(1)[1]
-  if (entry ~= nil) ~= (sizeOf(name) > 0) then
+  if (entry ~= nil) ~= (queue[name] > 0) then
     damaged("the " .. name .. " index does not agree with its count")
   end
   return entry and (unpackValues(entry)) or NEVER

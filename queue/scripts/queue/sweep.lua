@@ -27,7 +27,7 @@ end
 
 function clock.sweep()
   -- Nobody came on time, so holders may not have been able to renew.
-  if queue.unacked > 0 and now - queue.sweepAt > clock.heartbeatMs() then
+  if queue.unacked > 0 and now - queue.sweepAt > call.heartbeatMs then
     queue.graceUntil = now + math.floor(call.renewedLeaseMs / 2)
   end
   queue.sweepAt = NEVER
