@@ -21,5 +21,5 @@ func (d *Dispatcher) Restore(
 	if err := s.check(); err != nil {
 		return err
 	}
-	return d.Broker.EditTarget(ctx, queueName, name, s.storeIn)
+	return d.Broker.Targets.Edit(ctx, queueName, name, s.storeIn)
 }

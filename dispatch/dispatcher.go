@@ -75,7 +75,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 // reconcile makes a queue's pushers match its targets.
 func (d *Dispatcher) reconcile(ctx context.Context, name string) {
-	stats, err := d.Broker.Stats(ctx, name)
+	stats, err := d.Broker.Queues.Stats(ctx, name)
 	if err != nil && !errors.Is(err, queue.ErrNoQueue) {
 		time.AfterFunc(retryEvery, func() { d.changed.Add(name) })
 		return

@@ -238,7 +238,7 @@ func (e *endpoint) settlement(a answer) queue.Settlement {
 		Response: e.redactor.Replace(v.remark + string(a.body[:min(len(a.body), 8<<10)])),
 		Advice:   adviceOn(e.Ack, e.url, a),
 	}
-	if v.verb == queue.Later || v.verb == queue.Linger {
+	if v.verb == queue.Later || v.verb == queue.Timeout {
 		how.Ms = e.LeaseMs
 	}
 	return how

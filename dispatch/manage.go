@@ -72,7 +72,7 @@ func TargetOf(t queue.Target) (Target, error) {
 
 // Target gives one target.
 func (d *Dispatcher) Target(ctx context.Context, queueName, name string) (Target, error) {
-	stats, err := d.Broker.Stats(ctx, queueName)
+	stats, err := d.Broker.Queues.Stats(ctx, queueName)
 	if err != nil {
 		return Target{}, err
 	}
@@ -141,7 +141,7 @@ func (d *Dispatcher) save(
 	ctx context.Context, queueName, name string, by Editor, edit func(s *spec, exists bool) error,
 ) (Target, error) {
 	var stored queue.Target
-	err := d.Broker.EditTarget(ctx, queueName, name, func(t *queue.Target) error {
+	err := d.Broker.Targets.Edit(ctx, queueName, name, func(t *queue.Target) error {
 		old, err := specOf(*t)
 		exists := t.Revision != 0
 		if err != nil {
@@ -214,13 +214,13 @@ func (d *Dispatcher) Delete(ctx context.Context, queueName, name string, by Edit
 			return ErrNotOwner
 		}
 	}
-	return d.Broker.DeleteTarget(ctx, queueName, name)
+	return d.Broker.Targets.Delete(ctx, queueName, name)
 }
 
 // DeleteOwnedBy removes the targets that a scoped key made, so that revoking the key
 // also stops what it was receiving.
 func (d *Dispatcher) DeleteOwnedBy(ctx context.Context, keyID string) (found int, err error) {
-	all, err := d.Broker.AllStats(ctx)
+	all, err := d.Broker.Queues.AllStats(ctx)
 	for _, stats := range all {
 		for _, t := range stats.Targets {
 			s, _ := specOf(t) // one that cannot be read has no owner
@@ -228,7 +228,7 @@ func (d *Dispatcher) DeleteOwnedBy(ctx context.Context, keyID string) (found int
 				continue
 			}
 			found++
-			deleteErr := d.Broker.DeleteTarget(ctx, stats.Queue, t.Name)
+			deleteErr := d.Broker.Targets.Delete(ctx, stats.Queue, t.Name)
 			if !isMissing(deleteErr) {
 				err = errors.Join(err, deleteErr)
 			}

@@ -56,7 +56,7 @@ func (d *Dispatcher) start(queueName string, t queue.Target) (*pusher, error) {
 		open: d.Budget.OpenPushes.NewAccount(), unsent: d.Budget.Pushes.NewAccount(),
 	}
 	subscriber := queue.Subscriber{Target: &t, Room: p.room, Deliver: p.deliver}
-	p.subscription, err = d.Broker.Subscribe(d.pushing, queueName, subscriber)
+	p.subscription, err = d.Broker.Leases.Subscribe(d.pushing, queueName, subscriber)
 	close(p.subscribed)
 	return p, err
 }

@@ -30,9 +30,9 @@ var (
 	requeued   = verdict{name: "requeue", verb: queue.Requeue}
 	dead       = verdict{name: "dead", verb: queue.Bury}
 	throttled  = verdict{name: "throttled", verb: queue.Throttle}
-	notReached = verdict{name: "not_reached", verb: queue.Miss}
+	notReached = verdict{name: "not_reached", verb: queue.NotReached}
 	gone       = verdict{name: "gone", verb: queue.Gone}
-	unanswered = verdict{name: "timeout", verb: queue.Linger}
+	unanswered = verdict{name: "timeout", verb: queue.Timeout}
 	handedBack = verdict{name: "release", verb: queue.Release}
 )
 
@@ -75,7 +75,7 @@ func judge(mode AckMode, a answer, now time.Time) verdict {
 		return accepted
 	case v.verb == queue.Fail && mode == AckFinished && ranAndFailed(a):
 		return acked
-	case (v.verb == queue.Fail || v.verb == queue.Linger) && mode == AckImmediately && !isRedirect(a):
+	case (v.verb == queue.Fail || v.verb == queue.Timeout) && mode == AckImmediately && !isRedirect(a):
 		return acked.because("%s", v.remark)
 	}
 	return v

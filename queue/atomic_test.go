@@ -64,7 +64,7 @@ func TestAtomicCalls(t *testing.T) {
 		q.fill(20, "m%d", func(d *queue.Draft) { d.DelayMs = new(int64(1500)) })
 		q.clock.Add(1500)
 		for _, cursor := range []string{"pGRvbmWh2QA", "pGRvbmWh2QAA"} {
-			_, _, err := q.List(q.ctx, q.name, queue.Filter{State: queue.Done}, 10, cursor)
+			_, _, err := q.Messages.List(q.ctx, q.name, queue.Filter{State: queue.Done}, 10, cursor)
 			q.wantInvalid(err, "cursor")
 		}
 		q.equal(len(q.drain()), 20)

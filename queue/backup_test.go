@@ -14,7 +14,7 @@ import (
 func (q *fixture) export(meanwhile func()) []queue.Message {
 	q.t.Helper()
 	var all []queue.Message
-	q.ok(q.Export(q.ctx, q.name, func(m queue.Message) error {
+	q.ok(q.Backups.Export(q.ctx, q.name, func(m queue.Message) error {
 		if all = append(all, m); meanwhile != nil {
 			meanwhile()
 		}
@@ -41,10 +41,10 @@ func (q *fixture) restoredAs(name string, messages []queue.Message, seed uint64)
 	q.t.Helper()
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
 	twin, settings := q.named(name), q.stats().Settings
-	q.ok(second(q.BeginRestore(q.ctx, name, "backup", settings)))
+	q.ok(second(q.Backups.BeginRestore(q.ctx, name, "backup", settings)))
 	twin.putBack(messages...)
 	twin.take("")
-	q.ok(second(q.EndRestore(q.ctx, name, "backup", settings)))
+	q.ok(second(q.Backups.EndRestore(q.ctx, name, "backup", settings)))
 	return twin
 }
 
@@ -105,10 +105,10 @@ func TestBackup(t *testing.T) {
 	behaviour(t, "what is published during a restore waits behind the restored of its key", func(q *fixture) {
 		q.publish("a1@a a2@a")
 		twin, settings := q.named("twin"), q.stats().Settings
-		q.ok(second(q.BeginRestore(q.ctx, twin.name, "backup", settings)))
+		q.ok(second(q.Backups.BeginRestore(q.ctx, twin.name, "backup", settings)))
 		twin.publish("new@a")
 		twin.putBack(q.export(nil)...)
-		q.ok(second(q.EndRestore(q.ctx, twin.name, "backup", settings)))
+		q.ok(second(q.Backups.EndRestore(q.ctx, twin.name, "backup", settings)))
 		q.equal(twin.drain(), []string{"a1", "a2", "new"})
 	})
 
@@ -130,7 +130,7 @@ func TestBackup(t *testing.T) {
 		found := map[string]bool{}
 		for _, m := range q.export(func() { q.pull(1) }) {
 			found[m.ID] = true
-			for _, part := range m.Payload.Parts() {
+			for _, part := range m.Payload.Members() {
 				found[part.MessageID] = true
 			}
 		}
@@ -159,24 +159,24 @@ func TestBackup(t *testing.T) {
 
 	behaviour(t, "a restore that has ended is not begun again, unless its queue was deleted", func(q *fixture) {
 		begin := func() bool {
-			begun, err := q.BeginRestore(q.ctx, q.name, "backup", q.DefaultSettings())
+			begun, err := q.Backups.BeginRestore(q.ctx, q.name, "backup", q.Queues.DefaultSettings())
 			q.ok(err)
 			return begun
 		}
 		q.equal([]bool{begin(), begin()}, []bool{true, true})
-		q.ok(second(q.EndRestore(q.ctx, q.name, "backup", q.DefaultSettings())))
+		q.ok(second(q.Backups.EndRestore(q.ctx, q.name, "backup", q.Queues.DefaultSettings())))
 		q.equal([]bool{begin(), q.stats().Settings.Paused}, []bool{false, false})
-		q.ok(q.Drop(q.ctx, q.name))
+		q.ok(q.Queues.Drop(q.ctx, q.name))
 		q.equal(begin(), true)
 	})
 
 	behaviour(t, "a schedule's run that was missed since the backup fires once", func(q *fixture) {
-		saved, _, err := q.SaveSchedule(q.ctx, q.name, queue.Schedule{Name: "nightly", Timing: queue.Timing{Cron: "0 3 * * *"}})
+		saved, _, err := q.Schedules.Save(q.ctx, q.name, queue.Schedule{Name: "nightly", Timing: queue.Timing{Cron: "0 3 * * *"}})
 		q.ok(err)
 		twin := q.named("twin")
-		q.ok(second(q.Declare(q.ctx, twin.name)))
+		q.ok(second(q.Queues.Declare(q.ctx, twin.name)))
 		q.advance(80 * time.Hour)
-		q.ok(q.RestoreSchedule(q.ctx, twin.name, saved))
+		q.ok(q.Schedules.Restore(q.ctx, twin.name, saved))
 		q.equal(twin.await().ID, fmt.Sprint("nightly@", saved.NextAt))
 	})
 }

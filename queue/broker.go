@@ -45,18 +45,51 @@ type Config struct {
 // A Broker is one gateway's way to the queues. It serves calls while [Broker.Run] runs.
 type Broker struct {
 	Config
-	Catalog *catalog.Catalog
+	Queues    Queues
+	Messages  Messages
+	Leases    Leases
+	Targets   Targets
+	Schedules Schedules
+	Backups   Backups
+	Catalog   *catalog.Catalog
 
-	store     scripts.Store
-	committer *commit.Committer
-	reader    *read.Reader
-	repairs   repairs
-	tasks     *Worklist
-	pollNow   chan struct{}
+	core    *core
+	pollNow chan struct{}
 
 	mu       sync.Mutex
 	watchers []func(queue string)
 }
+
+// The parts of a [Broker], by subject.
+type (
+	// Queues creates, configures, describes and deletes queues.
+	Queues struct{ *core }
+	// Messages publishes, finds and changes messages.
+	Messages struct{ *core }
+	// Leases gives messages to consumers, and takes their word on how the work went.
+	Leases struct{ *core }
+	// Targets keeps the consumers that are pushed to.
+	Targets struct{ *core }
+	// Schedules keeps what is published at set times.
+	Schedules struct{ *core }
+	// Backups exports and restores queues.
+	Backups struct{ *core }
+)
+
+// core is what those parts share: the ways to the store.
+type core struct {
+	cfg       Config
+	store     scripts.Store
+	committer *commit.Committer // for changes
+	reader    *read.Reader      // for questions
+	catalog   *catalog.Catalog
+	repairs   repairs
+	tasks     *Worklist
+}
+
+func (c *core) queues() Queues     { return Queues{c} }
+func (c *core) messages() Messages { return Messages{c} }
+func (c *core) leases() Leases     { return Leases{c} }
 
 // Open checks that the store holds a format that this build knows.
 func Open(ctx context.Context, store scripts.Store, cfg Config) (*Broker, error) {
@@ -71,15 +104,19 @@ func Open(ctx context.Context, store scripts.Store, cfg Config) (*Broker, error)
 		sender, channel = rand.Text(), cfg.Prefix+":wake"
 	}
 
-	b := &Broker{Config: cfg, store: store, tasks: NewWorklist(), pollNow: make(chan struct{}, 1)}
-	b.repairs.notBefore = map[string]time.Time{}
-	b.Catalog = catalog.New(catalog.Config{Run: b.runAlone, Prefix: cfg.Prefix, Sender: sender, Channel: channel})
-	b.reader = read.New(store, cfg.Prefix, cfg.Now)
-	b.committer = commit.New(commit.Config{
+	c := &core{cfg: cfg, store: store, reader: read.New(store, cfg.Prefix, cfg.Now), tasks: NewWorklist()}
+	c.repairs.notBefore = map[string]time.Time{}
+	c.catalog = catalog.New(catalog.Config{Run: c.runAlone, Prefix: cfg.Prefix, Sender: sender, Channel: channel})
+	b := &Broker{
+		Config: cfg, Catalog: c.catalog, core: c, pollNow: make(chan struct{}, 1),
+		Queues: Queues{c}, Messages: Messages{c}, Leases: Leases{c},
+		Targets: Targets{c}, Schedules: Schedules{c}, Backups: Backups{c},
+	}
+	c.committer = commit.New(commit.Config{
 		Store: store, Prefix: cfg.Prefix, Sender: sender, Channel: channel,
 		MaxMessageBytes: cfg.MaxMessageBytes, RenewedLease: cfg.RenewedLease, MaxTimer: 2 * cfg.PollEvery,
 		Now: cfg.Now, Logger: cfg.Logger, Observe: cfg.Observe,
-		Changed: b.tellWatchers, HasTasks: b.tasks.Add, Repair: b.repairDamage,
+		Changed: b.tellWatchers, HasTasks: c.tasks.Add, Repair: c.repairDamage,
 	})
 
 	format, err := b.about().Establish(ctx, "format", Format)
@@ -98,11 +135,11 @@ func (b *Broker) about() *catalog.Collection { return b.Catalog.Collection("abou
 // Run does the broker's work until ctx ends. Changes asked for after that fail with [ErrUnavailable].
 func (b *Broker) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
-	loops.Go(func() { b.committer.Run(ctx) })
+	loops.Go(func() { b.core.committer.Run(ctx) })
 	loops.Go(func() { b.poll(ctx) })
-	loops.Go(func() { b.tasks.Run(ctx, b.doTasks) })
-	if shared, ok := b.store.(scripts.SharedStore); ok {
-		loops.Go(func() { shared.Listen(ctx, b.committer.Channel, b.hear) })
+	loops.Go(func() { b.core.tasks.Run(ctx, b.core.doTasks) })
+	if shared, ok := b.core.store.(scripts.SharedStore); ok {
+		loops.Go(func() { shared.Listen(ctx, b.core.committer.Channel, b.hear) })
 	}
 	loops.Wait()
 	return nil
@@ -111,8 +148,8 @@ func (b *Broker) Run(ctx context.Context) error {
 // poll gives every queue a call: at the start, after a reconnection, and now and then.
 func (b *Broker) poll(ctx context.Context) {
 	for {
-		names, err := b.Queues(ctx)
-		b.committer.WakeAll(names)
+		names, err := b.Queues.Names(ctx)
+		b.core.committer.WakeAll(names)
 		wait := b.PollEvery
 		if err != nil {
 			wait = commit.RetryEvery
@@ -135,10 +172,10 @@ func (b *Broker) hear(published string) {
 	}
 	var sender, collection string
 	if wakeUps, _ := wire.UnpackItems[record.WakeUp](published); len(wakeUps) == 1 {
-		if wakeUps[0].Sender != b.committer.Sender {
-			b.committer.Hear(wakeUps[0])
+		if wakeUps[0].Sender != b.core.committer.Sender {
+			b.core.committer.Hear(wakeUps[0])
 		}
-	} else if wire.Unpack(published, &sender, &collection) == nil && sender != b.committer.Sender {
+	} else if wire.Unpack(published, &sender, &collection) == nil && sender != b.core.committer.Sender {
 		b.Catalog.Collection(collection).Expire()
 	}
 }
@@ -148,7 +185,7 @@ func (b *Broker) Ready(ctx context.Context) error { return b.about().Probe(ctx, 
 
 // StoreName says which kind of store the broker has.
 func (b *Broker) StoreName() string {
-	if b.committer.Sender != "" {
+	if b.core.committer.Sender != "" {
 		return "redis"
 	}
 	return "embedded"
@@ -160,7 +197,7 @@ func (b *Broker) Watch(changed func(queue string)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.watchers = append(b.watchers, changed)
-	for _, name := range b.committer.Queues() {
+	for _, name := range b.core.committer.Queues() {
 		changed(name)
 	}
 }

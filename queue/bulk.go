@@ -14,20 +14,20 @@ const (
 	bulkBytes = 256 << 20
 )
 
-// A BulkChange is [Broker.ReplayAll] or [Broker.Purge].
+// A BulkChange is [Messages.ReplayAll] or [Messages.Purge].
 type BulkChange func(ctx context.Context, queue string, filter Filter, cursor string) (count int, next string, err error)
 
 // Replay runs a dead message again with fresh attempts, or else the latest done one of that id.
-func (b *Broker) Replay(ctx context.Context, queue, id string) (Receipt, error) {
-	receipt, err := b.change(ctx, commit.NewRequest(queue).Add("replay", byID{id}), id, "replay")
+func (ms Messages) Replay(ctx context.Context, queue, id string) (Receipt, error) {
+	receipt, err := ms.change(ctx, commit.NewRequest(queue).Add("replay", byID{id}), id, "replay")
 	if !errors.Is(err, ErrNoMessage) {
 		return receipt, err
 	}
-	done, err := b.findDone(ctx, queue, id)
+	done, err := ms.findDone(ctx, queue, id)
 	if err != nil {
 		return receipt, err
 	}
-	return b.change(ctx, commit.NewRequest(queue).Add("replay", done.replayFields()), id, "replay")
+	return ms.change(ctx, commit.NewRequest(queue).Add("replay", done.replayFields()), id, "replay")
 }
 
 // replayFields gives those of scripts/message/replay.lua, for a message that is dead or done.
@@ -42,17 +42,17 @@ func (r *row) replayFields() any {
 	}{byID{r.ID}, place}
 }
 
-// Latest is [Broker.Message], or else gives the latest message of that id in the history.
-func (b *Broker) Latest(ctx context.Context, queue, id string) (Message, error) {
-	if m, err := b.Message(ctx, queue, id); !errors.Is(err, ErrNoMessage) {
+// Latest is [Messages.Get], or else gives the latest message of that id in the history.
+func (ms Messages) Latest(ctx context.Context, queue, id string) (Message, error) {
+	if m, err := ms.Get(ctx, queue, id); !errors.Is(err, ErrNoMessage) {
 		return m, err
 	}
-	done, err := b.findDone(ctx, queue, id)
+	done, err := ms.findDone(ctx, queue, id)
 	if err != nil {
 		return Message{}, err
 	}
 	place, _ := historyPlaceOf(done.entry)
-	found, err := b.readRows(ctx, queue, "history", rowQuery{
+	found, err := ms.readRows(ctx, queue, "history", rowQuery{
 		From: "[" + place.Page, To: "+", Page: place.Page, AfterPosition: place.Position - 1, Limit: 1, WithPayloads: true,
 	})
 	if len(found.rows) == 0 || found.rows[0].entry != done.entry {
@@ -61,11 +61,11 @@ func (b *Broker) Latest(ctx context.Context, queue, id string) (Message, error) 
 	return found.rows[0].Message, nil
 }
 
-func (b *Broker) findDone(ctx context.Context, queue, id string) (row, error) {
+func (ms Messages) findDone(ctx context.Context, queue, id string) (row, error) {
 	if err := cmp.Or(CheckQueue(queue), CheckID(id)); err != nil {
 		return row{}, err
 	}
-	for s := b.newSearch(queue, Filter{}, []section{doneSection.newestFirst()}); !s.finished(); {
+	for s := ms.newSearch(queue, Filter{}, []section{doneSection.newestFirst()}); !s.finished(); {
 		rows, err := s.step(ctx, scanStep)
 		if errors.Is(err, ErrNoQueue) {
 			break
@@ -83,12 +83,12 @@ func (b *Broker) findDone(ctx context.Context, queue, id string) (row, error) {
 
 // ReplayAll replays the dead messages that match, oldest first; or the done ones, if
 // the filter names that state. It gives their number, and a cursor if it stopped early.
-func (b *Broker) ReplayAll(ctx context.Context, queue string, filter Filter, cursor string) (int, string, error) {
+func (ms Messages) ReplayAll(ctx context.Context, queue string, filter Filter, cursor string) (int, string, error) {
 	filter.State = cmp.Or(filter.State, Dead)
 	if err := cmp.Or(CheckChoice("state", &filter.State, Dead, Done), filter.check(queue)); err != nil {
 		return 0, "", err
 	}
-	s := b.newSearch(queue, filter, []section{deadSection, doneSection})
+	s := ms.newSearch(queue, filter, []section{deadSection, doneSection})
 	return s.changeAll(ctx, cursor, func(request *commit.Request, m *row) {
 		if m.serial() > s.began.serial { // it has ended since, perhaps after this very call replayed it
 			return
@@ -99,7 +99,7 @@ func (b *Broker) ReplayAll(ctx context.Context, queue string, filter Filter, cur
 
 // Purge deletes the messages that match, but none that is leased or was published after
 // it began. It gives their number, and a cursor if it stopped early.
-func (b *Broker) Purge(ctx context.Context, queue string, filter Filter, cursor string) (int, string, error) {
+func (ms Messages) Purge(ctx context.Context, queue string, filter Filter, cursor string) (int, string, error) {
 	if err := filter.check(queue); err != nil {
 		return 0, "", err
 	}
@@ -107,7 +107,7 @@ func (b *Broker) Purge(ctx context.Context, queue string, filter Filter, cursor 
 		return 0, "", Invalid("state", "Unacked messages cannot be purged; settle them or cancel their consumer first.")
 	}
 	// In the order that messages flow, so that none slips back past the search.
-	s := b.newSearch(queue, filter, []section{blockedSection, delayedSection, readySection, deadSection, doneSection})
+	s := ms.newSearch(queue, filter, []section{blockedSection, delayedSection, readySection, deadSection, doneSection})
 	return s.changeAll(ctx, cursor, func(request *commit.Request, m *row) {
 		switch {
 		case m.CreatedAt > s.began.at && m.serial() > s.began.serial:
@@ -124,7 +124,7 @@ func (b *Broker) Purge(ctx context.Context, queue string, filter Filter, cursor 
 func (s *search) changeAll(
 	ctx context.Context, cursor string, change func(*commit.Request, *row),
 ) (count int, next string, err error) {
-	stats, err := s.broker.Stats(ctx, s.queue)
+	stats, err := s.core.queues().Stats(ctx, s.queue)
 	if err != nil {
 		return 0, "", err
 	}
@@ -143,7 +143,7 @@ func (s *search) changeAll(
 			for ; len(rows) > 0 && !request.IsFull(); rows = rows[1:] {
 				change(request, &rows[0])
 			}
-			accepted, err := s.broker.countAccepted(ctx, request)
+			accepted, err := s.core.countAccepted(ctx, request)
 			count += accepted
 			if err != nil {
 				return count, "", err

@@ -60,7 +60,7 @@ func TestAClockThatStepsBack(t *testing.T) {
 		h := q.pusher(1)
 		q.publish("a b c")
 		for range 3 {
-			q.settle(queue.Miss, h.next())
+			q.settle(queue.NotReached, h.next())
 		}
 		q.equal(q.stats().Targets[0].State, queue.TargetDown)
 		q.stepClockBack()
@@ -74,9 +74,9 @@ func TestAClockThatStepsBack(t *testing.T) {
 		q.publish("dead waiting")
 		q.settle(queue.Bury, q.pull(1)...)
 		q.stepClockBack()
-		replayed, _, err := q.ReplayAll(q.ctx, q.name, queue.Filter{}, "")
+		replayed, _, err := q.Messages.ReplayAll(q.ctx, q.name, queue.Filter{}, "")
 		q.ok(err)
-		purged, _, err := q.Purge(q.ctx, q.name, queue.Filter{}, "")
+		purged, _, err := q.Messages.Purge(q.ctx, q.name, queue.Filter{}, "")
 		q.ok(err)
 		q.equal([]int{replayed, purged}, []int{1, 2})
 	})

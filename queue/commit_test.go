@@ -63,7 +63,7 @@ func TestCallersThatGatherBehindALoneOneShareTwoEvenCalls(t *testing.T) {
 	var callers sync.WaitGroup
 	publish := func(i int) {
 		callers.Go(func() {
-			if _, err := q.Publish(q.ctx, q.name, draft(fmt.Sprint("m", i))); err != nil {
+			if _, err := q.Messages.Publish(q.ctx, q.name, draft(fmt.Sprint("m", i))); err != nil {
 				t.Error(err)
 			}
 		})
@@ -89,7 +89,7 @@ func (q *fixture) flood(t *testing.T, batches int) {
 	}
 	var publishers sync.WaitGroup
 	for range batches {
-		publishers.Go(func() { _, _ = q.PublishAll(q.ctx, q.name, drafts) })
+		publishers.Go(func() { _, _ = q.Messages.PublishAll(q.ctx, q.name, drafts) })
 	}
 	t.Cleanup(publishers.Wait)
 }
@@ -130,9 +130,9 @@ func TestPublishesPastTheBoundAreRefusedAndOtherQueuesAreNot(t *testing.T) {
 	q.flood(t, 100)
 	q.awaitPending(t, 100)
 
-	q.wantErr(second(q.Publish(q.ctx, q.name, draft("a"))), queue.ErrBusy)
+	q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("a"))), queue.ErrBusy)
 	stored := make(chan error)
-	go func() { stored <- second(other.Publish(q.ctx, other.name, draft("a"))) }()
+	go func() { stored <- second(other.Messages.Publish(q.ctx, other.name, draft("a"))) }()
 	other.awaitPending(t, 1)
 	gated.gate <- struct{}{}
 	gated.gate <- struct{}{}

@@ -37,7 +37,7 @@ func (q *fixture) damagePayload(id string) {
 
 func (q *fixture) repair() []string {
 	q.t.Helper()
-	problems, err := q.Check(q.ctx, q.name, true)
+	problems, err := q.Queues.Check(q.ctx, q.name, true)
 	q.ok(err)
 	q.wantSound()
 	return problems
@@ -63,7 +63,7 @@ func TestDamage(t *testing.T) {
 		q.damagePayload("a1")
 		q.equal(q.drain(), []string{"b", "c", "a2"})
 		q.wantUnreadable("a1")
-		q.wantErr(second(q.Replay(q.ctx, q.name, "a1")), queue.ErrUnreadable)
+		q.wantErr(second(q.Messages.Replay(q.ctx, q.name, "a1")), queue.ErrUnreadable)
 		q.put(upsert(draft("a1"), "1"))
 		q.equal(q.drain(), []string{"a1"})
 		q.wantSound()
@@ -90,7 +90,7 @@ func TestDamage(t *testing.T) {
 		q.equal(slices.Sorted(slices.Values(q.drain())), []string{"a2", "b2", "plain"})
 		q.wantUnreadable("running")
 		q.wantUnreadable("head")
-		q.ok(q.Delete(q.ctx, q.name, "head"))
+		q.ok(q.Messages.Delete(q.ctx, q.name, "head"))
 		q.equal(q.stats().Died, int64(2))
 
 		q.repair()
@@ -139,7 +139,7 @@ func TestDamage(t *testing.T) {
 		q.command("UNLINK", record.Delayed)
 		want := []string{`The key "delayed" does not agree with the records: 20 missing, 0 wrong and 0 too many.`}
 		for range 2 {
-			problems, err := q.Check(q.ctx, q.name, false)
+			problems, err := q.Queues.Check(q.ctx, q.name, false)
 			q.ok(err)
 			q.equal(problems, want)
 		}
@@ -154,7 +154,7 @@ func (q *fixture) useEveryKey() []string {
 	q.configure(func(s *queue.Settings) {
 		s.Rate, s.DedupeMs, s.History.Count = &queue.Rate{Limit: 100, PerMs: 1000}, 5000, 2
 	})
-	q.ok(q.EditTarget(q.ctx, q.name, "hook", func(t *queue.Target) error {
+	q.ok(q.Targets.Edit(q.ctx, q.name, "hook", func(t *queue.Target) error {
 		t.Spec = "spec"
 		return nil
 	}))
@@ -188,7 +188,7 @@ func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 				t.Fatalf("%s: delivered %q, want %q", name, got, want)
 			}
 			q.wantSound()
-			q.ok(q.Drop(q.ctx, name))
+			q.ok(q.Queues.Drop(q.ctx, name))
 		}
 		for _, key := range record.KeyNames {
 			if !slices.Contains([]string{record.Senders, record.Messages, record.Payloads, record.Events}, key) {
@@ -207,7 +207,7 @@ func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 
 func membersOf(payload queue.Payload) string {
 	var members []string
-	for _, member := range payload.Parts() {
+	for _, member := range payload.Members() {
 		members = append(members, fmt.Sprint(member.MessageID, "=", member.Payload.Bytes))
 	}
 	return strings.Join(members, " ")

@@ -20,12 +20,12 @@ const exportHorizonMs = 10 * 60 * 1000
 // What may join a key's line meanwhile, or be merged into its head, is put off and read again at
 // the end, from the back. So no message is seen in line ahead of one that came first, and none is
 // seen to have left for a head that was seen without it.
-func (b *Broker) Export(ctx context.Context, queue string, visit func(Message) error) error {
-	stats, err := b.Stats(ctx, queue)
+func (bs Backups) Export(ctx context.Context, queue string, visit func(Message) error) error {
+	stats, err := bs.queues().Stats(ctx, queue)
 	if err != nil {
 		return err
 	}
-	e := &export{broker: b, stats: stats, visit: visit, seenAlone: map[string]int64{}}
+	e := &export{core: bs.core, stats: stats, visit: visit, seenAlone: map[string]int64{}}
 	if err := e.walk(ctx); err != nil {
 		return err
 	}
@@ -46,9 +46,9 @@ func (b *Broker) Export(ctx context.Context, queue string, visit func(Message) e
 }
 
 type export struct {
-	broker *Broker
-	stats  Stats
-	visit  func(Message) error
+	core  *core
+	stats Stats
+	visit func(Message) error
 
 	postponed []postponed
 	// seenAlone has the postponed messages that have been given, with the queue's serial when they were read.
@@ -64,7 +64,7 @@ func (e *export) walk(ctx context.Context) error {
 	query := struct{ Cursor string }{"0"}
 	for {
 		var ids []string
-		err := e.broker.ask(ctx, e.stats.Queue, "walk", query, func(answer *read.Answer) error {
+		err := e.core.ask(ctx, e.stats.Queue, "walk", query, func(answer *read.Answer) error {
 			query.Cursor, ids = answer.Cursor, answer.IDs
 			return nil
 		})
@@ -80,7 +80,7 @@ func (e *export) walk(ctx context.Context) error {
 // fetch reads the messages that still exist, and passes each on with the queue's serial at that moment.
 func (e *export) fetch(ctx context.Context, ids []string, use func(m Message, serial int64) error) error {
 	for len(ids) > 0 {
-		found, err := e.broker.readRows(ctx, e.stats.Queue, "fetch", rowQuery{IDs: ids, WithPayloads: true})
+		found, err := e.core.readRows(ctx, e.stats.Queue, "fetch", rowQuery{IDs: ids, WithPayloads: true})
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (e *export) giveOrPostpone(m Message, _ int64) error {
 
 // givePostponed leaves out of a head the messages that were given alone before they were merged into it.
 func (e *export) givePostponed(m Message, serial int64) error {
-	if m.Payload.Form != Batch {
+	if m.Payload.Form != Merged {
 		e.seenAlone[strings.Clone(m.ID)] = serial
 		return e.give(m)
 	}

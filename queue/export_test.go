@@ -14,7 +14,7 @@ func Aged(lease Lease) *Lease {
 }
 
 // Pending counts the requests that wait for a queue's next call.
-func (b *Broker) Pending(queue string) int { return b.committer.Waiting(queue) }
+func (b *Broker) Pending(queue string) int { return b.core.committer.Waiting(queue) }
 
 // PublishAroundABadOperation sends one request, whose second operation raises an error after it has changed things.
 func (b *Broker) PublishAroundABadOperation(ctx context.Context, queue string, first, last Draft) []error {
@@ -22,7 +22,7 @@ func (b *Broker) PublishAroundABadOperation(ctx context.Context, queue string, f
 		ID, Key string
 		Origin  struct{ Place string }
 	}{ID: "bad", Key: first.Key}
-	results, err := b.do(ctx, commit.NewRequest(queue).
+	results, err := b.core.do(ctx, commit.NewRequest(queue).
 		AddWithPayload("publish", first.fields(first.ID), first.Payload.Bytes).
 		AddWithPayload("publish", bad, "1").
 		AddWithPayload("publish", last.fields(last.ID), last.Payload.Bytes))

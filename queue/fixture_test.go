@@ -96,10 +96,10 @@ func behaviour(t *testing.T, sentence string, test func(q *fixture)) {
 // wantSound checks that the records, indexes and counts of every queue agree.
 func (q *fixture) wantSound() {
 	q.t.Helper()
-	names, err := q.Queues(q.ctx)
+	names, err := q.Queues.Names(q.ctx)
 	q.ok(err)
 	for _, name := range names {
-		problems, err := q.Check(q.ctx, name, false)
+		problems, err := q.Queues.Check(q.ctx, name, false)
 		q.ok(err)
 		q.equal(problems, []string(nil))
 	}
@@ -175,8 +175,8 @@ func (q *fixture) advance(d time.Duration) {
 // stats looks at the queue after a call has swept it, which a timer would do on a real clock.
 func (q *fixture) stats() queue.Stats {
 	q.t.Helper()
-	q.ok(q.CheckExists(q.ctx, q.name))
-	stats, err := q.Stats(q.ctx, q.name)
+	q.ok(q.Queues.CheckExists(q.ctx, q.name))
+	stats, err := q.Queues.Stats(q.ctx, q.name)
 	q.ok(err)
 	return stats
 }
@@ -191,7 +191,7 @@ func (q *fixture) wantDepths(want depths) {
 
 func (q *fixture) configure(edit func(*queue.Settings)) {
 	q.t.Helper()
-	_, _, err := q.Configure(q.ctx, q.name, func(s *queue.Settings) error { edit(s); return nil })
+	_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error { edit(s); return nil })
 	q.ok(err)
 }
 
@@ -222,7 +222,7 @@ func upsert(message queue.Draft, data string) queue.Draft {
 
 func (q *fixture) put(drafts ...queue.Draft) {
 	q.t.Helper()
-	results, err := q.PublishAll(q.ctx, q.name, drafts)
+	results, err := q.Messages.PublishAll(q.ctx, q.name, drafts)
 	q.ok(err)
 	for _, result := range results {
 		q.ok(result.Err)
@@ -255,7 +255,7 @@ func (q *fixture) fill(n int, format string, change ...func(*queue.Draft)) {
 
 func (q *fixture) pull(count int) []queue.Lease {
 	q.t.Helper()
-	leases, err := q.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "worker", Count: count})
+	leases, err := q.Leases.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "worker", Count: count})
 	q.ok(err)
 	return leases
 }
@@ -277,7 +277,7 @@ func (q *fixture) take(ids string) []queue.Lease {
 }
 
 func (q *fixture) try(lease queue.Lease, verb queue.Verb) error {
-	return second(q.Settle(q.ctx, lease.LeaseID(), queue.Settlement{Verb: verb}))
+	return second(q.Leases.Settle(q.ctx, lease.LeaseID(), queue.Settlement{Verb: verb}))
 }
 
 func (q *fixture) settle(verb queue.Verb, leases ...queue.Lease) {
@@ -289,12 +289,12 @@ func (q *fixture) settle(verb queue.Verb, leases ...queue.Lease) {
 
 func (q *fixture) settleWith(lease queue.Lease, how queue.Settlement) {
 	q.t.Helper()
-	q.ok(second(q.Settle(q.ctx, lease.LeaseID(), how)))
+	q.ok(second(q.Leases.Settle(q.ctx, lease.LeaseID(), how)))
 }
 
 func (q *fixture) message(id string) queue.Message {
 	q.t.Helper()
-	m, err := q.Message(q.ctx, q.name, id)
+	m, err := q.Messages.Get(q.ctx, q.name, id)
 	q.ok(err)
 	return m
 }
@@ -303,7 +303,7 @@ func (q *fixture) list(filter queue.Filter, limit int) []queue.Message {
 	q.t.Helper()
 	var all []queue.Message
 	for cursor := ""; ; {
-		page, next, err := q.List(q.ctx, q.name, filter, limit, cursor)
+		page, next, err := q.Messages.List(q.ctx, q.name, filter, limit, cursor)
 		q.ok(err)
 		if all, cursor = append(all, page...), next; next == "" {
 			return all
@@ -319,7 +319,7 @@ func (q *fixture) wantListed(filter queue.Filter, ids string) {
 // await waits for one message, however it comes.
 func (q *fixture) await() queue.Lease {
 	q.t.Helper()
-	leases, err := q.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "worker", Count: 1, Wait: patience})
+	leases, err := q.Leases.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "worker", Count: 1, Wait: patience})
 	q.ok(err)
 	q.equal(len(leases), 1)
 	return leases[0]
@@ -343,7 +343,7 @@ func (q *fixture) subscribe(sub queue.Subscriber) *holder {
 		}
 	}
 	var err error
-	h.Subscription, err = q.Subscribe(q.ctx, q.name, sub)
+	h.Subscription, err = q.Leases.Subscribe(q.ctx, q.name, sub)
 	q.ok(err)
 	context.AfterFunc(q.ctx, h.Abandon)
 	return h

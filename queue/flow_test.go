@@ -56,7 +56,7 @@ func TestFlowControl(t *testing.T) {
 		q.configure(func(s *queue.Settings) { s.MaxDepth = 2 })
 		q.put(draft("a"), delayed("b", time.Hour))
 		lease := q.take("a")[0]
-		q.wantErr(second(q.Publish(q.ctx, q.name, draft("c"))), queue.ErrQueueFull)
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("c"))), queue.ErrQueueFull)
 		q.put(upsert(draft("b"), "2"))
 		q.settle(queue.Bury, lease)
 		q.publish("c")
@@ -67,7 +67,7 @@ func TestFlowControl(t *testing.T) {
 		q.publish("a")
 		q.settle(queue.Ack, q.take("a")...)
 		q.advance(time.Minute - time.Millisecond)
-		q.wantErr(second(q.Publish(q.ctx, q.name, draft("a"))), queue.ErrExists)
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("a"))), queue.ErrExists)
 		q.advance(time.Millisecond)
 		q.publish("a")
 	})
@@ -76,7 +76,7 @@ func TestFlowControl(t *testing.T) {
 		event := draft("a")
 		event.DedupeMs, event.Skip = 60_000, true
 		q.put(event)
-		q.ok(q.Delete(q.ctx, q.name, "a"))
+		q.ok(q.Messages.Delete(q.ctx, q.name, "a"))
 		q.put(event)
 		q.take("")
 		q.advance(time.Minute)
@@ -118,12 +118,12 @@ func TestHistory(t *testing.T) {
 		h.SettleAll(q.ctx, together)
 		q.wantListed(done, "f e d c b")
 
-		_, _, err := q.Purge(q.ctx, q.name, queue.Filter{Text: "d"}, "")
+		_, _, err := q.Messages.Purge(q.ctx, q.name, queue.Filter{Text: "d"}, "")
 		q.ok(err)
-		_, _, err = q.ReplayAll(q.ctx, q.name, done, "")
+		_, _, err = q.Messages.ReplayAll(q.ctx, q.name, done, "")
 		q.ok(err)
 		q.equal(q.take("b c e f")[3].Payload.Bytes, `"f"`)
-		kept, _, err := q.List(q.ctx, q.name, queue.Filter{State: queue.Done, Text: "e"}, 10, "")
+		kept, _, err := q.Messages.List(q.ctx, q.name, queue.Filter{State: queue.Done, Text: "e"}, 10, "")
 		q.ok(err)
 		q.equal([]any{kept[0].Payload.Bytes, q.stats().Done}, []any{`"e"`, 4})
 	})
@@ -134,15 +134,15 @@ func TestHistory(t *testing.T) {
 	})
 
 	behaviour(t, "a done message can be read and replayed, and its record stays", func(q *fixture) {
-		finish(q, q.DefaultSettings().History, "a b")
-		m, err := q.Latest(q.ctx, q.name, "a")
+		finish(q, q.Queues.DefaultSettings().History, "a b")
+		m, err := q.Messages.Latest(q.ctx, q.name, "a")
 		q.ok(err)
 		q.equal([]any{m.Payload.Bytes, verdictsOf(m)}, []any{`"a"`, "ack"})
-		q.ok(second(q.Replay(q.ctx, q.name, "a")))
+		q.ok(second(q.Messages.Replay(q.ctx, q.name, "a")))
 		again := q.take("a")[0]
 		q.equal([]any{again.Payload.Bytes, again.WebhookID() == m.WebhookID()}, []any{`"a"`, false})
 		q.settle(queue.Ack, again)
 		q.wantListed(done, "a b a")
-		q.wantErr(second(q.Replay(q.ctx, q.name, "never")), queue.ErrNoMessage)
+		q.wantErr(second(q.Messages.Replay(q.ctx, q.name, "never")), queue.ErrNoMessage)
 	})
 }

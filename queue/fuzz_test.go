@@ -13,11 +13,11 @@ func FuzzPackedInput(f *testing.F) {
 	f.Add(wire.Append(nil, "id", "", `{"a":1}`, "next", "request", "\xff"))
 	f.Add([]byte{0xdd, 0xff, 0xff, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, packed []byte) {
-		s := new(Broker).newSearch("q", Filter{}, []section{readySection, deadSection})
+		s := new(core).newSearch("q", Filter{}, []section{readySection, deadSection})
 		if s.resume(base64.RawURLEncoding.EncodeToString(packed)) == nil && s.finished() {
 			t.Fatal("an accepted cursor points at no section")
 		}
-		if parts := (Payload{Form: Batch, Bytes: string(packed)}).Parts(); len(parts) > len(packed) {
+		if parts := (Payload{Form: Merged, Bytes: string(packed)}).Members(); len(parts) > len(packed) {
 			t.Fatalf("%d parts from %d bytes", len(parts), len(packed))
 		}
 	})

@@ -50,8 +50,8 @@ func TestKeys(t *testing.T) {
 	behaviour(t, "death or deletion frees the key, and a replay joins the tail", func(q *fixture) {
 		q.publish("a@k b@k c@k d@k")
 		q.settle(queue.Bury, q.take("a")...)
-		q.ok(q.Delete(q.ctx, q.name, "b"))
-		q.ok(second(q.Replay(q.ctx, q.name, "a")))
+		q.ok(q.Messages.Delete(q.ctx, q.name, "b"))
+		q.ok(second(q.Messages.Replay(q.ctx, q.name, "a")))
 		for _, id := range []string{"c", "d", "a"} {
 			q.settle(queue.Ack, q.take(id)...)
 		}
@@ -89,7 +89,7 @@ func TestKeys(t *testing.T) {
 
 func partsOf(lease queue.Lease) string {
 	var parts []string
-	for _, part := range lease.Payload.Parts() {
+	for _, part := range lease.Payload.Members() {
 		parts = append(parts, fmt.Sprintf("%s=%.8s", part.MessageID, part.Payload.Bytes))
 	}
 	return strings.Join(parts, " ")
@@ -182,7 +182,7 @@ func TestDebounce(t *testing.T) {
 	behaviour(t, "running a debounced message now flushes its key", func(q *fixture) {
 		q.debounce("all")
 		q.publish("a@k b@k")
-		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
+		q.ok(second(q.Messages.Retime(q.ctx, q.name, "a", queue.Retiming{})))
 		q.equal(partsOf(q.take("a")[0]), `a="a" b="b"`)
 	})
 
@@ -192,7 +192,7 @@ func TestDebounce(t *testing.T) {
 		q.advance(2 * time.Second)
 		q.settle(queue.Bury, q.take("a")...)
 		q.publish("c@k")
-		q.ok(second(q.Replay(q.ctx, q.name, "a")))
+		q.ok(second(q.Messages.Replay(q.ctx, q.name, "a")))
 		q.advance(2 * time.Second)
 		newer := q.take("c")[0]
 		q.settle(queue.Ack, newer)

@@ -133,14 +133,14 @@ func TestLeases(t *testing.T) {
 		q.publish("a b c")
 		leases := q.take("a b c")
 		q.settle(queue.Bury, leases...)
-		err := second(q.Publish(q.ctx, q.name, draft("a")))
+		err := second(q.Messages.Publish(q.ctx, q.name, draft("a")))
 		q.wantErr(err, queue.ErrExists)
 		q.equal(strings.Contains(err.Error(), "dead"), true)
 
-		q.ok(second(q.Replay(q.ctx, q.name, "a")))
-		q.wantErr(second(q.Replay(q.ctx, q.name, "a")), queue.ErrExists)
+		q.ok(second(q.Messages.Replay(q.ctx, q.name, "a")))
+		q.wantErr(second(q.Messages.Replay(q.ctx, q.name, "a")), queue.ErrExists)
 		q.put(upsert(draft("b"), "2"))
-		q.ok(q.Delete(q.ctx, q.name, "c"))
+		q.ok(q.Messages.Delete(q.ctx, q.name, "c"))
 		replayed := q.take("a b")[0]
 		q.equal([]any{replayed.Payload.Bytes, replayed.Deliveries, replayed.WebhookID() == leases[0].WebhookID()}, []any{`"a"`, 1, false})
 	})
@@ -157,7 +157,7 @@ func TestLeases(t *testing.T) {
 	})
 
 	behaviour(t, "large messages are dealt a few at a time, and all arrive", func(q *fixture) {
-		_, err := q.Declare(q.ctx, q.name)
+		_, err := q.Queues.Declare(q.ctx, q.name)
 		q.ok(err)
 		h := q.subscribe(queue.Subscriber{ID: "s"})
 		q.fill(20, "m%d", func(d *queue.Draft) { d.Payload.Bytes = strings.Repeat("7", 1<<20) })
@@ -173,13 +173,13 @@ func TestSubscribers(t *testing.T) {
 		q.publish("a b c")
 		h := q.subscribe(queue.Subscriber{ID: "s", Cap: 2})
 		h.got("a b")
-		q.ok(second(q.Settle(q.ctx, queue.LeaseID{Queue: q.name, MessageID: "b"}, queue.Settlement{Verb: queue.Ack})))
+		q.ok(second(q.Leases.Settle(q.ctx, queue.LeaseID{Queue: q.name, MessageID: "b"}, queue.Settlement{Verb: queue.Ack})))
 		h.got("c")
 		q.equal(q.stats().Consumers, []queue.Consumer{{ID: "s", Cap: 2, Held: 2}})
 	})
 
 	behaviour(t, "consumers take turns, one message at a time or in a burst", func(q *fixture) {
-		q.ok(second(q.Declare(q.ctx, q.name)))
+		q.ok(second(q.Queues.Declare(q.ctx, q.name)))
 		one, two := q.subscribe(queue.Subscriber{ID: "one", Cap: 9}), q.subscribe(queue.Subscriber{ID: "two", Cap: 9})
 		for _, id := range []string{"a", "b", "c"} {
 			q.publish(id)
@@ -190,7 +190,7 @@ func TestSubscribers(t *testing.T) {
 	})
 
 	behaviour(t, "subscribers that share a cap do not keep a message from another", func(q *fixture) {
-		q.ok(second(q.Declare(q.ctx, q.name)))
+		q.ok(second(q.Queues.Declare(q.ctx, q.name)))
 		q.subscribe(queue.Subscriber{ID: "shared", Cap: 1})
 		q.subscribe(queue.Subscriber{ID: "shared", Cap: 1})
 		other := q.subscribe(queue.Subscriber{ID: "other"})
@@ -251,15 +251,15 @@ func TestSubscribers(t *testing.T) {
 	behaviour(t, "deleting the queue ends its subscribers", func(q *fixture) {
 		q.publish("a")
 		h := q.subscribe(queue.Subscriber{ID: "s"})
-		q.ok(q.Drop(q.ctx, q.name))
+		q.ok(q.Queues.Drop(q.ctx, q.name))
 		q.wantErr(<-h.ended, queue.ErrNoQueue)
 	})
 
 	behaviour(t, "cancelling hands back one consumer's leases only", func(q *fixture) {
 		q.publish("a b c")
-		q.ok(second(q.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "other", Count: 1})))
+		q.ok(second(q.Leases.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "other", Count: 1})))
 		q.take("b c")
-		returned, err := q.Cancel(q.ctx, q.name, "worker")
+		returned, err := q.Leases.Cancel(q.ctx, q.name, "worker")
 		q.ok(err)
 		q.equal(returned, 2)
 		q.take("b c")

@@ -154,12 +154,12 @@ func receiptOf(result *commit.Result, id string) Receipt {
 	return receipt
 }
 
-// Message gives a message that is not done.
-func (b *Broker) Message(ctx context.Context, queue, id string) (Message, error) {
+// Get gives a message that is not done.
+func (ms Messages) Get(ctx context.Context, queue, id string) (Message, error) {
 	if err := cmp.Or(CheckQueue(queue), CheckID(id)); err != nil {
 		return Message{}, err
 	}
-	found, err := b.readRows(ctx, queue, "fetch", rowQuery{IDs: []string{id}, WithPayloads: true})
+	found, err := ms.readRows(ctx, queue, "fetch", rowQuery{IDs: []string{id}, WithPayloads: true})
 	if err != nil && !errors.Is(err, ErrNoQueue) {
 		return Message{}, err
 	}
@@ -170,8 +170,8 @@ func (b *Broker) Message(ctx context.Context, queue, id string) (Message, error)
 }
 
 // Delete erases a message that is not leased.
-func (b *Broker) Delete(ctx context.Context, queue, id string) error {
-	_, err := b.doOnMessage(ctx, commit.NewRequest(queue).Add("delete", byID{id}), id, "delete")
+func (ms Messages) Delete(ctx context.Context, queue, id string) error {
+	_, err := ms.doOnMessage(ctx, commit.NewRequest(queue).Add("delete", byID{id}), id, "delete")
 	return err
 }
 
@@ -184,7 +184,7 @@ type Retiming struct {
 }
 
 // Retime moves the time of a waiting message.
-func (b *Broker) Retime(ctx context.Context, queue, id string, to Retiming) (Receipt, error) {
+func (ms Messages) Retime(ctx context.Context, queue, id string, to Retiming) (Receipt, error) {
 	err := cmp.Or(CheckRange("delayMs", to.DelayMs, 0, MaxWaitMs), CheckRange("runAt", to.RunAt, 0, MaxInstant))
 	if err != nil {
 		return Receipt{}, err
@@ -193,5 +193,5 @@ func (b *Broker) Retime(ctx context.Context, queue, id string, to Retiming) (Rec
 		byID
 		Retiming
 	}{byID{id}, to}
-	return b.change(ctx, commit.NewRequest(queue).Add("retime", fields), id, "move")
+	return ms.change(ctx, commit.NewRequest(queue).Add("retime", fields), id, "move")
 }

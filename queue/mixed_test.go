@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	mixedSeed   = flag.Uint64("mixed.seed", 1, "seed of the mixed calls")
+	mixedSeed   = flag.Uint64("mixed.seed", 2, "seed of the mixed calls")
 	mixedRounds = flag.Int("mixed.rounds", 30, "rounds of mixed calls")
 )
 
@@ -170,7 +170,7 @@ func (c *caller) publish(name string) error {
 			DelayMs: pick(c, nil, nil, new(int64(1500))), Upsert: c.IntN(3) > 0, DedupeMs: pick[int64](c, 0, 0, 0, 3000),
 		}
 	}
-	results, err := c.PublishAll(c.ctx, name, drafts)
+	results, err := c.Messages.PublishAll(c.ctx, name, drafts)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, result := range results {
@@ -196,7 +196,7 @@ func (c *caller) hold(leases []queue.Lease) {
 }
 
 func (c *caller) pull(name string) error {
-	leases, err := c.Pull(c.ctx, name, queue.Pull{
+	leases, err := c.Leases.Pull(c.ctx, name, queue.Pull{
 		ConsumerID: pick(c, "x", "y"), Count: 1 + c.IntN(5), Cap: c.IntN(6), Remember: c.IntN(4) == 0, VisibilityMs: 4000,
 	})
 	c.hold(leases)
@@ -205,18 +205,18 @@ func (c *caller) pull(name string) error {
 
 // push takes one round of leases for each target of the queue, and for a subscriber.
 func (c *caller) push(name string) error {
-	stats, err := c.Stats(c.ctx, name)
+	stats, err := c.Queues.Stats(c.ctx, name)
 	subscribers := []queue.Subscriber{{ID: "socket", Cap: 3}}
 	for _, target := range stats.Targets {
 		subscribers = append(subscribers, queue.Subscriber{Target: &target})
 	}
 	for _, sub := range subscribers {
 		sub.Room, sub.Deliver = func() int { return 3 }, c.hold
-		if subscription, err := c.Subscribe(c.ctx, name, sub); err == nil {
+		if subscription, err := c.Leases.Subscribe(c.ctx, name, sub); err == nil {
 			defer subscription.Abandon()
 		}
 	}
-	return cmp.Or(err, c.CheckExists(c.ctx, name))
+	return cmp.Or(err, c.Queues.CheckExists(c.ctx, name))
 }
 
 func (c *caller) takeLeases() []queue.Lease {
@@ -232,13 +232,13 @@ func (c *caller) settle(string) (err error) {
 	for _, lease := range c.takeLeases() {
 		how := queue.Settlement{
 			Verb: pick(c, queue.Ack, queue.Ack, queue.Ack, queue.Fail, queue.Fail, queue.Requeue, queue.Bury, queue.Extend,
-				queue.Bounce, queue.Release, queue.Lose, queue.Later, queue.Linger, queue.Miss, queue.Throttle),
+				queue.Bounce, queue.Release, queue.Lose, queue.Later, queue.Timeout, queue.NotReached, queue.Throttle),
 			Ms: pick[int64](c, 500, 2000), Status: pick(c, 0, 200, 500), Response: c.text(),
 		}
 		if how.Verb == queue.Requeue && lease.Queue != keptQueue {
 			how.NewData = `"` + c.text() + `"`
 		}
-		_, err = c.Settle(c.ctx, lease.LeaseID(), how)
+		_, err = c.Leases.Settle(c.ctx, lease.LeaseID(), how)
 		if isFault(err) {
 			return err
 		}
@@ -271,9 +271,9 @@ func (c *caller) filter() queue.Filter {
 // list reads a page of a search, and then the next. It also tries the cursor with each of its bytes mangled.
 func (c *caller) list(name string) error {
 	filter := c.filter()
-	_, cursor, err := c.List(c.ctx, name, filter, 1+c.IntN(3), "")
+	_, cursor, err := c.Messages.List(c.ctx, name, filter, 1+c.IntN(3), "")
 	if err == nil && cursor != "" {
-		_, _, err = c.List(c.ctx, name, filter, 20, cursor)
+		_, _, err = c.Messages.List(c.ctx, name, filter, 20, cursor)
 	}
 	packed, _ := base64.RawURLEncoding.DecodeString(cursor)
 	if err != nil || c.IntN(4) > 0 {
@@ -283,7 +283,7 @@ func (c *caller) list(name string) error {
 		mangled := slices.Clone(packed)
 		mangled[i] = pick[byte](c, 0xd9, 0xdb, 0xa0, 0xff)
 		c.clock.Add(50)
-		_, _, err := c.List(c.ctx, name, filter, 2, base64.RawURLEncoding.EncodeToString(mangled))
+		_, _, err := c.Messages.List(c.ctx, name, filter, 2, base64.RawURLEncoding.EncodeToString(mangled))
 		if isFault(err) {
 			return err
 		}
@@ -294,13 +294,13 @@ func (c *caller) list(name string) error {
 func (c *caller) change(name string) (err error) {
 	switch c.IntN(4) {
 	case 0:
-		_, err = c.Replay(c.ctx, name, c.anyID())
+		_, err = c.Messages.Replay(c.ctx, name, c.anyID())
 	case 1:
-		_, _, err = c.ReplayAll(c.ctx, name, queue.Filter{Key: c.key()}, "")
+		_, _, err = c.Messages.ReplayAll(c.ctx, name, queue.Filter{Key: c.key()}, "")
 	case 2:
-		_, err = c.Cancel(c.ctx, name, pick(c, "x", "socket"))
+		_, err = c.Leases.Cancel(c.ctx, name, pick(c, "x", "socket"))
 	default:
-		_, err = c.Retime(c.ctx, name, c.anyID(), queue.Retiming{DelayMs: pick[int64](c, 0, 1000), ToBack: c.IntN(2) == 0})
+		_, err = c.Messages.Retime(c.ctx, name, c.anyID(), queue.Retiming{DelayMs: pick[int64](c, 0, 1000), ToBack: c.IntN(2) == 0})
 	}
 	return err
 }
@@ -308,19 +308,19 @@ func (c *caller) change(name string) (err error) {
 func (c *caller) remove(name string) (err error) {
 	switch {
 	case name == "dropped":
-		err = c.Drop(c.ctx, name)
+		err = c.Queues.Drop(c.ctx, name)
 	case name == keptQueue:
-		_, _, err = c.Purge(c.ctx, name, queue.Filter{State: queue.Done}, "")
+		_, _, err = c.Messages.Purge(c.ctx, name, queue.Filter{State: queue.Done}, "")
 	case c.IntN(2) == 0:
-		_, _, err = c.Purge(c.ctx, name, c.filter(), "")
+		_, _, err = c.Messages.Purge(c.ctx, name, c.filter(), "")
 	default:
-		err = c.Delete(c.ctx, name, c.anyID())
+		err = c.Messages.Delete(c.ctx, name, c.anyID())
 	}
 	return err
 }
 
 func (c *caller) configure(name string) error {
-	settings := c.DefaultSettings()
+	settings := c.Queues.DefaultSettings()
 	settings.Retry = queue.RetryPolicy{MaxAttempts: pick(c, 2, 5), Strategy: "fixed", BaseMs: 1000, Factor: 1}
 	settings.Debounce = &queue.Debounce{QuietMs: pick[int64](c, 1, 500), MaxWaitMs: 1000, Keep: "all"}
 	settings.Rate = pick(c, nil, nil, &queue.Rate{Limit: 10, PerMs: 1000})
@@ -335,7 +335,7 @@ func (c *caller) configure(name string) error {
 	if name != "churned" {
 		settings.Notify = pick(c, "", "churned")
 	}
-	_, _, err := c.Configure(c.ctx, name, func(s *queue.Settings) error {
+	_, _, err := c.Queues.Configure(c.ctx, name, func(s *queue.Settings) error {
 		*s = settings
 		return nil
 	})
@@ -345,10 +345,10 @@ func (c *caller) configure(name string) error {
 func (c *caller) editTarget(name string) error {
 	target := pick(c, "hook", "x")
 	if c.IntN(4) == 0 {
-		return c.DeleteTarget(c.ctx, name, target)
+		return c.Targets.Delete(c.ctx, name, target)
 	}
 	spec, rate := "spec"+c.text(), pick(c, nil, &queue.Rate{Limit: 4, PerMs: 1000})
-	return c.EditTarget(c.ctx, name, target, func(t *queue.Target) error {
+	return c.Targets.Edit(c.ctx, name, target, func(t *queue.Target) error {
 		t.Spec, t.Cap, t.Rate = spec, 3, rate
 		return nil
 	})
@@ -356,10 +356,10 @@ func (c *caller) editTarget(name string) error {
 
 func (c *caller) schedule(name string) error {
 	if c.IntN(2) == 0 {
-		return c.DeleteSchedule(c.ctx, name, "tick")
+		return c.Schedules.Delete(c.ctx, name, "tick")
 	}
 	schedule := queue.Schedule{Name: "tick", Timing: queue.Timing{Every: "PT2S"}, Key: c.key(), Data: `"` + c.text() + `"`}
-	_, _, err := c.SaveSchedule(c.ctx, name, schedule)
+	_, _, err := c.Schedules.Save(c.ctx, name, schedule)
 	return err
 }
 

@@ -15,7 +15,7 @@ type Form string
 const (
 	JSON    Form = ""
 	Request Form = "request" // what a source received, laid out by package webhooks
-	Batch   Form = "batch"   // messages that debounce has merged; see [Payload.Parts]
+	Merged  Form = "batch"   // messages that debounce has merged; see [Payload.Members]
 )
 
 // A Payload is what was published. The queue never decodes it.
@@ -28,24 +28,24 @@ type Payload struct {
 // names, and escapes for half a surrogate pair.
 var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// A Part is one of the messages in a [Batch].
-type Part struct {
+// A Member is one of the messages in a [Merged].
+type Member struct {
 	MessageID string
 	Payload   Payload
 }
 
-// Parts gives the messages of a [Batch] in order. It gives none if the bytes are not whole.
-func (p Payload) Parts() []Part {
-	if p.Form != Batch {
+// Members gives the messages of a [Merged] in order. It gives none if the bytes are not whole.
+func (p Payload) Members() []Member {
+	if p.Form != Merged {
 		return nil
 	}
 	stored, err := wire.UnpackItems[record.Member](p.Bytes)
 	if err != nil {
 		return nil
 	}
-	members := make([]Part, len(stored))
+	members := make([]Member, len(stored))
 	for i, member := range stored {
-		members[i] = Part{member.MessageID, Payload{Form(member.Form), member.Bytes}}
+		members[i] = Member{member.MessageID, Payload{Form(member.Form), member.Bytes}}
 	}
 	return members
 }

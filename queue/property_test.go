@@ -34,7 +34,7 @@ func property(t *testing.T, check func(*rapid.T, *fixture)) {
 			q.t = t
 			check(t, q)
 			q.wantSound()
-			q.ok(q.Drop(q.ctx, q.name))
+			q.ok(q.Queues.Drop(q.ctx, q.name))
 		})
 	})
 }
@@ -61,12 +61,12 @@ func (d *duel) publishOne(t *rapid.T) {
 		Upsert: rapid.Bool().Draw(t, "upsert"), Skip: oneOf(t, "skip", false, false, true),
 		Payload: queue.Payload{Bytes: fmt.Sprint(d.model.next())},
 	}
-	d.wantErr(second(d.Publish(d.ctx, d.name, message)), d.model.publish(message))
+	d.wantErr(second(d.Messages.Publish(d.ctx, d.name, message)), d.model.publish(message))
 }
 
 func (d *duel) pullSome(t *rapid.T) {
 	p := queue.Pull{ConsumerID: oneOf(t, "consumer", "x", "y"), Count: oneOf(t, "count", 1, 3), Cap: 2, VisibilityMs: oneOf[int64](t, "visibility", 1000, 5000)}
-	got, err := d.Pull(d.ctx, d.name, p)
+	got, err := d.Leases.Pull(d.ctx, d.name, p)
 	d.ok(err)
 	want := d.model.pull(p)
 	d.equal(len(got), len(want))
@@ -86,19 +86,19 @@ func (d *duel) settleOne(t *rapid.T) {
 		queue.Settlement{Verb: queue.Ack}, queue.Settlement{Verb: queue.Fail}, queue.Settlement{Verb: queue.Bury},
 		queue.Settlement{Verb: queue.Requeue}, queue.Settlement{Verb: queue.Requeue, Ms: 700, NewData: "0"},
 		queue.Settlement{Verb: queue.Extend, Ms: 2500})
-	d.wantErr(second(d.Settle(d.ctx, d.leases[i].LeaseID(), how)), d.model.settle(d.leases[i].ID, d.ticket[i], how))
+	d.wantErr(second(d.Leases.Settle(d.ctx, d.leases[i].LeaseID(), how)), d.model.settle(d.leases[i].ID, d.ticket[i], how))
 }
 
 func (d *duel) operate(t *rapid.T) {
 	switch id := anyID(t); oneOf(t, "operation", "delete", "retime", "replay", "pause") {
 	case "delete":
-		d.wantErr(d.Delete(d.ctx, d.name, id), d.model.delete(id))
+		d.wantErr(d.Messages.Delete(d.ctx, d.name, id), d.model.delete(id))
 	case "retime":
 		delay := anyDelay(t)
 		to := queue.Retiming{DelayMs: delay, ToBack: oneOf(t, "to the back", false, true)}
-		d.wantErr(second(d.Retime(d.ctx, d.name, id, to)), d.model.retime(id, to))
+		d.wantErr(second(d.Messages.Retime(d.ctx, d.name, id, to)), d.model.retime(id, to))
 	case "replay":
-		d.wantErr(second(d.Replay(d.ctx, d.name, id)), d.model.replay(id))
+		d.wantErr(second(d.Messages.Replay(d.ctx, d.name, id)), d.model.replay(id))
 	default:
 		d.model.settings.Paused = oneOf(t, "paused", false, false, true)
 		d.configure(func(s *queue.Settings) { *s = d.model.settings })
@@ -160,7 +160,7 @@ func TestDebounceLosesNothingAndKeepsEachKeysOrder(t *testing.T) {
 			if q.try(lease, verb) != nil || verb != queue.Ack {
 				return
 			}
-			for _, part := range lease.Payload.Parts() {
+			for _, part := range lease.Payload.Members() {
 				received[key] = append(received[key], part.MessageID)
 			}
 		}

@@ -30,14 +30,14 @@ type Draft struct {
 	DedupeMs int64
 	// Units is its length as RSMQ counts it, for the queue's Maxsize to judge.
 	Units int
-	// Past is set for a message that has had a life elsewhere.
-	Past *Past
+	// Origin is set for a message that has had a life elsewhere.
+	Origin *Origin
 
 	event bool
 }
 
-// Past is what an imported or restored message brings with it.
-type Past struct {
+// Origin is what an imported or restored message brings with it.
+type Origin struct {
 	CreatedAt, FirstLeasedAt int64
 	Deliveries, Spent        int
 	Attempts                 []Attempt
@@ -66,8 +66,8 @@ func NewID() string {
 }
 
 // Publish stores one message, and declares its queue if needed.
-func (b *Broker) Publish(ctx context.Context, queue string, draft Draft) (Receipt, error) {
-	results, err := b.PublishAll(ctx, queue, []Draft{draft})
+func (ms Messages) Publish(ctx context.Context, queue string, draft Draft) (Receipt, error) {
+	results, err := ms.PublishAll(ctx, queue, []Draft{draft})
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -76,20 +76,20 @@ func (b *Broker) Publish(ctx context.Context, queue string, draft Draft) (Receip
 
 // PublishAll stores up to [MaxBatch] messages in order, and declares their queue if
 // needed. A draft that is refused does not affect the others.
-func (b *Broker) PublishAll(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
+func (ms Messages) PublishAll(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
 	for {
-		results, err := b.PublishDeclared(ctx, queue, drafts)
+		results, err := ms.PublishDeclared(ctx, queue, drafts)
 		if err == nil || !errors.Is(err, ErrNoQueue) {
 			return results, err
 		}
-		if _, err := b.Declare(ctx, queue); err != nil {
+		if _, err := ms.queues().Declare(ctx, queue); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// PublishDeclared is [Broker.PublishAll] for a queue that must already exist.
-func (b *Broker) PublishDeclared(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
+// PublishDeclared is [Messages.PublishAll] for a queue that must already exist.
+func (ms Messages) PublishDeclared(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
 	if err := CheckQueue(queue); err != nil {
 		return nil, err
 	}
@@ -105,13 +105,13 @@ func (b *Broker) PublishDeclared(ctx context.Context, queue string, drafts []Dra
 		if result.ID == "" {
 			result.ID = NewID()
 		}
-		result.Err = b.CheckDraft(draft)
+		result.Err = ms.CheckDraft(draft)
 		if result.Err == nil {
 			request.AddWithPayload("publish", draft.fields(result.ID), draft.Payload.Bytes)
 		}
 	}
 
-	stored, err := b.do(ctx, request)
+	stored, err := ms.do(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func publishReceipt(result *commit.Result, id string, now int64) Receipt {
 }
 
 // CheckDraft reports what would be wrong with a draft in any queue.
-func (b *Broker) CheckDraft(d *Draft) error {
+func (ms Messages) CheckDraft(d *Draft) error {
 	err := cmp.Or(checkKey(d.Key), CheckRange("runAt", d.RunAt, 0, MaxInstant), d.Retry.check())
 	if d.ID != "" {
 		err = cmp.Or(CheckID(d.ID), err)
@@ -145,7 +145,7 @@ func (b *Broker) CheckDraft(d *Draft) error {
 	}
 	// The size of the other forms was judged before they were wrapped.
 	if d.Payload.Form == JSON && !d.event {
-		err = cmp.Or(err, b.checkSize(d.Payload.Bytes))
+		err = cmp.Or(err, ms.checkSize(d.Payload.Bytes))
 	}
 	return err
 }
@@ -159,9 +159,9 @@ func (e *SizeError) Error() string {
 	return "Message payload exceeds the " + strconv.Itoa(e.Limit) + " byte limit."
 }
 
-func (b *Broker) checkSize(payload string) error {
-	if len(payload) > b.MaxMessageBytes {
-		return &SizeError{Limit: b.MaxMessageBytes}
+func (c *core) checkSize(payload string) error {
+	if len(payload) > c.cfg.MaxMessageBytes {
+		return &SizeError{Limit: c.cfg.MaxMessageBytes}
 	}
 	return nil
 }
@@ -182,7 +182,7 @@ type publishFields struct {
 func (d *Draft) fields(id string) *publishFields {
 	return &publishFields{
 		ID: id, Key: d.Key, DelayMs: d.DelayMs, RunAt: d.RunAt, Upsert: d.Upsert, Skip: d.Skip,
-		DedupeMs: d.DedupeMs, Units: d.Units, Notes: d.notes(), Origin: d.Past.fields(),
+		DedupeMs: d.DedupeMs, Units: d.Units, Notes: d.notes(), Origin: d.Origin.fields(),
 	}
 }
 
@@ -190,7 +190,7 @@ func (d *Draft) notes() *record.Notes {
 	if d.Payload.Form == JSON && d.Retry == nil && !d.event {
 		return nil
 	}
-	notes := &record.Notes{Form: string(d.Payload.Form), Sealed: d.Payload.Form == Batch, Event: d.event}
+	notes := &record.Notes{Form: string(d.Payload.Form), Sealed: d.Payload.Form == Merged, Event: d.event}
 	if d.Retry != nil {
 		notes.Retry, notes.MaxAttempts = encodeJSON(d.Retry), d.Retry.MaxAttempts
 	}
@@ -210,7 +210,7 @@ type originFields struct {
 	DeadAt, Place, Serial int64  `wire:"optional"`
 }
 
-func (p *Past) fields() *originFields {
+func (p *Origin) fields() *originFields {
 	if p == nil {
 		return nil
 	}

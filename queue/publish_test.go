@@ -23,7 +23,7 @@ func TestPublishing(t *testing.T) {
 	})
 
 	behaviour(t, "a generated id has RSMQ's form", func(q *fixture) {
-		receipt, err := q.Publish(q.ctx, q.name, queue.Draft{Payload: queue.Payload{Bytes: "1"}})
+		receipt, err := q.Messages.Publish(q.ctx, q.name, queue.Draft{Payload: queue.Payload{Bytes: "1"}})
 		q.ok(err)
 		q.equal(len(receipt.ID), 32)
 		q.take(receipt.ID)
@@ -31,11 +31,11 @@ func TestPublishing(t *testing.T) {
 
 	behaviour(t, "an id that is present conflicts, is skipped or is replaced", func(q *fixture) {
 		q.publish("a b")
-		q.wantErr(second(q.Publish(q.ctx, q.name, draft("a"))), queue.ErrExists)
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("a"))), queue.ErrExists)
 
 		again := draft("a")
 		again.Skip = true
-		receipt, err := q.Publish(q.ctx, q.name, again)
+		receipt, err := q.Messages.Publish(q.ctx, q.name, again)
 		q.ok(err)
 		q.equal(receipt, queue.Receipt{ID: "a", State: queue.Ready, AvailableAt: epoch, CreatedAt: epoch, Skipped: true})
 
@@ -44,12 +44,12 @@ func TestPublishing(t *testing.T) {
 		q.put(upsert(draft("a"), "2"))
 		after := q.take("b a")[1]
 		q.equal([]any{after.Payload.Bytes, after.CreatedAt, after.WebhookID() == before.WebhookID()}, []any{"2", epoch, false})
-		q.wantErr(second(q.Publish(q.ctx, q.name, upsert(draft("a"), "3"))), queue.ErrLeased)
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, upsert(draft("a"), "3"))), queue.ErrLeased)
 	})
 
 	behaviour(t, "one bad member of a batch fails alone", func(q *fixture) {
 		huge := upsert(draft("huge"), strings.Repeat("1", 1<<20+1))
-		results, err := q.PublishAll(q.ctx, q.name, []queue.Draft{draft("a"), draft("a"), huge, delayed("c", -time.Second), draft("b")})
+		results, err := q.Messages.PublishAll(q.ctx, q.name, []queue.Draft{draft("a"), draft("a"), huge, delayed("c", -time.Second), draft("b")})
 		q.ok(err)
 		q.wantErr(results[1].Err, queue.ErrExists)
 		q.wantErr(results[2].Err, queue.ErrTooLarge)
@@ -58,8 +58,8 @@ func TestPublishing(t *testing.T) {
 	})
 
 	behaviour(t, "a refused publish does not create its queue", func(q *fixture) {
-		q.wantInvalid(second(q.Publish(q.ctx, q.name, delayed("a", -time.Second))), "delayMs")
-		q.wantErr(second(q.Stats(q.ctx, q.name)), queue.ErrNoQueue)
+		q.wantInvalid(second(q.Messages.Publish(q.ctx, q.name, delayed("a", -time.Second))), "delayMs")
+		q.wantErr(second(q.Queues.Stats(q.ctx, q.name)), queue.ErrNoQueue)
 	})
 
 	behaviour(t, "a delayed message leaves when due, not a millisecond sooner", func(q *fixture) {
@@ -84,20 +84,20 @@ func TestPublishing(t *testing.T) {
 
 	behaviour(t, "running a ready message now keeps its turn, unless it is sent to the back", func(q *fixture) {
 		q.publish("a b c")
-		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
-		q.ok(second(q.Retime(q.ctx, q.name, "b", queue.Retiming{ToBack: true})))
+		q.ok(second(q.Messages.Retime(q.ctx, q.name, "a", queue.Retiming{})))
+		q.ok(second(q.Messages.Retime(q.ctx, q.name, "b", queue.Retiming{ToBack: true})))
 		q.take("a c b")
 	})
 
 	behaviour(t, "a waiting message can be run now, moved or deleted, and a leased one cannot", func(q *fixture) {
 		q.put(delayed("a", time.Hour), draft("b"), draft("c"))
-		q.ok(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})))
-		q.ok(second(q.Retime(q.ctx, q.name, "b", queue.Retiming{RunAt: epoch + 5000})))
-		q.ok(q.Delete(q.ctx, q.name, "c"))
+		q.ok(second(q.Messages.Retime(q.ctx, q.name, "a", queue.Retiming{})))
+		q.ok(second(q.Messages.Retime(q.ctx, q.name, "b", queue.Retiming{RunAt: epoch + 5000})))
+		q.ok(q.Messages.Delete(q.ctx, q.name, "c"))
 		q.take("a")
-		q.wantErr(q.Delete(q.ctx, q.name, "a"), queue.ErrLeased)
-		q.wantErr(second(q.Retime(q.ctx, q.name, "a", queue.Retiming{})), queue.ErrLeased)
-		q.wantErr(q.Delete(q.ctx, q.name, "c"), queue.ErrNoMessage)
+		q.wantErr(q.Messages.Delete(q.ctx, q.name, "a"), queue.ErrLeased)
+		q.wantErr(second(q.Messages.Retime(q.ctx, q.name, "a", queue.Retiming{})), queue.ErrLeased)
+		q.wantErr(q.Messages.Delete(q.ctx, q.name, "c"), queue.ErrNoMessage)
 		q.advance(5 * time.Second)
 		q.take("b")
 	})
@@ -105,8 +105,8 @@ func TestPublishing(t *testing.T) {
 	behaviour(t, "a message keeps the past that it brings", func(q *fixture) {
 		attempts := []queue.Attempt{{At: 5, ConsumerID: "old", Verdict: "fail", Status: 500, DurationMs: 7, Response: "no"}}
 		moved, dead := draft("moved"), draft("dead")
-		moved.Past = &queue.Past{CreatedAt: 3, Deliveries: 2, Spent: 1, Attempts: attempts, WebhookID: "msg_old"}
-		dead.Past = &queue.Past{Dead: true}
+		moved.Origin = &queue.Origin{CreatedAt: 3, Deliveries: 2, Spent: 1, Attempts: attempts, WebhookID: "msg_old"}
+		dead.Origin = &queue.Origin{Dead: true}
 		q.put(moved, dead)
 		m := q.take("moved")[0]
 		q.equal([]any{m.CreatedAt, m.Deliveries, m.Spent, m.Attempts(), m.WebhookID()}, []any{int64(3), 3, 1, attempts, "msg_old"})
@@ -118,7 +118,7 @@ func TestQueues(t *testing.T) {
 	t.Parallel()
 	behaviour(t, "declaring again changes nothing", func(q *fixture) {
 		q.configure(func(s *queue.Settings) { s.Concurrency = 7 })
-		created, err := q.Declare(q.ctx, q.name)
+		created, err := q.Queues.Declare(q.ctx, q.name)
 		q.ok(err)
 		q.equal([]any{created, q.stats().Settings.Concurrency}, []any{false, 7})
 	})
@@ -128,9 +128,9 @@ func TestQueues(t *testing.T) {
 		neighbour.publish("safe")
 		q.fill(5000, "m%d@k")
 		held := q.take("m0")[0]
-		q.ok(q.Drop(q.ctx, q.name))
-		q.wantErr(q.Drop(q.ctx, q.name), queue.ErrNoQueue)
-		names, err := q.Queues(q.ctx)
+		q.ok(q.Queues.Drop(q.ctx, q.name))
+		q.wantErr(q.Queues.Drop(q.ctx, q.name), queue.ErrNoQueue)
+		names, err := q.Queues.Names(q.ctx)
 		q.ok(err)
 		q.equal(names, []string{neighbour.name})
 
@@ -148,17 +148,17 @@ func TestQueues(t *testing.T) {
 			"debounce.quietMs": func(s *queue.Settings) { s.Debounce = &queue.Debounce{} },
 			"notify":           func(s *queue.Settings) { s.Notify = q.name },
 		} {
-			_, _, err := q.Configure(q.ctx, q.name, func(s *queue.Settings) error { edit(s); return nil })
+			_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error { edit(s); return nil })
 			q.wantInvalid(err, field)
 		}
-		q.wantErr(second(q.Stats(q.ctx, q.name)), queue.ErrNoQueue)
+		q.wantErr(second(q.Queues.Stats(q.ctx, q.name)), queue.ErrNoQueue)
 	})
 
 	behaviour(t, "settings changed at the same time all take effect", func(q *fixture) {
 		done := make(chan error)
 		for range 10 {
 			go func() {
-				_, _, err := q.Configure(q.ctx, q.name, func(s *queue.Settings) error { s.MaxDepth++; return nil })
+				_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error { s.MaxDepth++; return nil })
 				done <- err
 			}()
 		}

@@ -30,7 +30,7 @@ type Pull struct {
 }
 
 // Pull leases up to p.Count messages. Once ctx has ended, it asks for no more.
-func (b *Broker) Pull(ctx context.Context, queue string, p Pull) ([]Lease, error) {
+func (ls Leases) Pull(ctx context.Context, queue string, p Pull) ([]Lease, error) {
 	if err := cmp.Or(
 		CheckQueue(queue), CheckConsumerID(p.ConsumerID), CheckRange("count", p.Count, 1, MaxBatch),
 		CheckRange("visibilityTimeoutMs", p.VisibilityMs, 0, MaxWaitMs),
@@ -41,20 +41,20 @@ func (b *Broker) Pull(ctx context.Context, queue string, p Pull) ([]Lease, error
 	waiter := &puller{
 		Pull: p, ctx: ctx, queue: queue, answered: make(chan struct{}, 1), finished: make(chan struct{}, 1),
 	}
-	if err := b.committer.Attach(queue, waiter); err != nil {
+	if err := ls.committer.Attach(queue, waiter); err != nil {
 		return nil, err
 	}
 	if !waiter.wait() {
-		b.committer.Detach(queue, waiter)
+		ls.committer.Detach(queue, waiter)
 	}
 	if len(waiter.leases) > 0 && p.Present != nil && !p.Present() {
-		b.HandBack(waiter.leases) // the caller left while the store was leasing
+		ls.HandBack(waiter.leases) // the caller left while the store was leasing
 		return nil, nil
 	}
 	return waiter.leases, waiter.err
 }
 
-// A puller is the consumer that waits for one call of [Broker.Pull].
+// A puller is the consumer that waits for one call of [Leases.Pull].
 type puller struct {
 	Pull
 	ctx   context.Context
@@ -113,13 +113,13 @@ func (p *puller) wait() (finished bool) {
 
 // HandBack releases leases of one queue that never reached their holder. Should the
 // store be away, they run out by themselves.
-func (b *Broker) HandBack(leases []Lease) {
+func (ls Leases) HandBack(leases []Lease) {
 	ids := make([]LeaseID, len(leases))
 	for i := range leases {
 		ids[i] = leases[i].LeaseID()
 	}
 	if len(ids) > 0 {
-		_, _ = b.settleEach(context.Background(), ids[0].Queue, ids, Settlement{Verb: Release})
+		_, _ = ls.settleEach(context.Background(), ids[0].Queue, ids, Settlement{Verb: Release})
 	}
 }
 
@@ -129,11 +129,11 @@ func dismissal(queue, consumerID string) *commit.Request {
 
 // Cancel hands back every lease of a consumer and forgets its prefetch. It says how
 // many messages came back.
-func (b *Broker) Cancel(ctx context.Context, queue, consumerID string) (int, error) {
+func (ls Leases) Cancel(ctx context.Context, queue, consumerID string) (int, error) {
 	if err := cmp.Or(CheckQueue(queue), CheckConsumerID(consumerID)); err != nil {
 		return 0, err
 	}
-	dismissed, err := b.doOne(ctx, dismissal(queue, consumerID), consumerID)
+	dismissed, err := ls.doOne(ctx, dismissal(queue, consumerID), consumerID)
 	if errors.Is(err, ErrNoQueue) {
 		return 0, nil
 	} else if err != nil {
@@ -141,7 +141,7 @@ func (b *Broker) Cancel(ctx context.Context, queue, consumerID string) (int, err
 	}
 
 	var leases []LeaseID
-	search := b.newSearch(queue, Filter{}, []section{unackedSection})
+	search := ls.newSearch(queue, Filter{}, []section{unackedSection})
 	for len(leases) < dismissed.Held && !search.finished() {
 		messages, err := search.step(ctx, scanStep)
 		if err != nil {
@@ -153,5 +153,5 @@ func (b *Broker) Cancel(ctx context.Context, queue, consumerID string) (int, err
 			}
 		}
 	}
-	return b.settleEach(ctx, queue, leases, Settlement{Verb: Release})
+	return ls.settleEach(ctx, queue, leases, Settlement{Verb: Release})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // renewEvery leaves a lease room for a short outage.
-func (s *Subscription) renewEvery() time.Duration { return s.broker.RenewedLease / 4 }
+func (s *Subscription) renewEvery() time.Duration { return s.core.cfg.RenewedLease / 4 }
 
 // planRenewal runs under s.mu. An idle target has no timer, and so costs nothing.
 func (s *Subscription) planRenewal(wait time.Duration) {
@@ -87,7 +87,7 @@ func (s *Subscription) applyToEach(
 			fields.ID, fields.Token = lease.MessageID, lease.Token
 			request.Add(operation, &fields)
 		}
-		results, err := s.broker.do(ctx, request)
+		results, err := s.core.do(ctx, request)
 		if err != nil {
 			return refusals, err
 		}

@@ -16,19 +16,19 @@ import (
 // calls wait while it is repaired, or if it is too busy to be read otherwise.
 //
 // It does not need [Broker.Run].
-func (b *Broker) Check(ctx context.Context, queue string, repair bool) (problems []string, err error) {
+func (qs Queues) Check(ctx context.Context, queue string, repair bool) (problems []string, err error) {
 	if err := CheckQueue(queue); err != nil {
 		return nil, err
 	}
-	return b.checker(queue).Run(ctx, check.Options{Repair: repair, Payloads: true})
+	return qs.checker(queue).Run(ctx, check.Options{Repair: repair, Payloads: true})
 }
 
-func (b *Broker) checker(queue string) *check.Checker {
-	paused := b.DefaultSettings()
+func (c *core) checker(queue string) *check.Checker {
+	paused := c.queues().DefaultSettings()
 	paused.Paused = true
 	return &check.Checker{
-		Reader: b.reader, RunScript: b.runAlone, Queue: queue, Keys: record.Keys(b.Prefix, queue, ""), Now: b.Now,
-		GraceMs: b.RenewedLease.Milliseconds() / 2, FallbackSettings: encodeJSON(paused),
+		Reader: c.reader, RunScript: c.runAlone, Queue: queue, Keys: record.Keys(c.cfg.Prefix, queue, ""), Now: c.cfg.Now,
+		GraceMs: c.cfg.RenewedLease.Milliseconds() / 2, FallbackSettings: encodeJSON(paused),
 		RulesOf: func(stored string) (record.Rules, error) {
 			settings, err := decodeSettings(stored)
 			return settings.rules(), err
@@ -45,27 +45,27 @@ type repairs struct {
 var errNotRepaired = errors.New("a repair found nothing that it could mend")
 
 // repairDamage mends a queue in which a call or a read has met damage.
-func (b *Broker) repairDamage(ctx context.Context, queue, damage string) error {
-	b.repairs.mu.Lock()
-	defer b.repairs.mu.Unlock()
+func (c *core) repairDamage(ctx context.Context, queue, damage string) error {
+	c.repairs.mu.Lock()
+	defer c.repairs.mu.Unlock()
 	began := time.Now()
-	if began.Before(b.repairs.notBefore[queue]) {
+	if began.Before(c.repairs.notBefore[queue]) {
 		return errNotRepaired
 	}
 
-	problems, err := b.checker(queue).Run(ctx, check.Options{Repair: true})
+	problems, err := c.checker(queue).Run(ctx, check.Options{Repair: true})
 	if errors.Is(err, check.ErrLocked) {
 		return nil // another gateway is at it
 	}
 	if err == nil && len(problems) > 0 {
-		b.Logger.Error("a damaged queue has been repaired", "queue", queue, "damage", damage, "problems", problems)
+		c.cfg.Logger.Error("a damaged queue has been repaired", "queue", queue, "damage", damage, "problems", problems)
 		return nil
 	}
 	if err == nil {
 		err = errNotRepaired
 	}
-	b.Logger.Error("a queue could not be repaired", "queue", queue, "damage", damage, "error", err)
+	c.cfg.Logger.Error("a queue could not be repaired", "queue", queue, "damage", damage, "error", err)
 	// A repair holds up its queue, so fruitless ones get a small share of the time.
-	b.repairs.notBefore[queue] = time.Now().Add(max(time.Second, 10*time.Since(began)))
+	c.repairs.notBefore[queue] = time.Now().Add(max(time.Second, 10*time.Since(began)))
 	return fmt.Errorf("repair queue %q: %w", queue, err)
 }

@@ -25,11 +25,11 @@ type byName struct {
 }
 
 // do sends a request with the next round, and waits for a result for each of its operations.
-func (b *Broker) do(ctx context.Context, r *commit.Request) ([]commit.Result, error) {
+func (c *core) do(ctx context.Context, r *commit.Request) ([]commit.Result, error) {
 	if r.Len() == 0 {
 		return nil, nil
 	}
-	results, err := b.committer.Send(r).Wait(ctx)
+	results, err := c.committer.Send(r).Wait(ctx)
 	switch {
 	case errors.Is(err, commit.ErrBusy):
 		return nil, &Error{Kind: ErrBusy, Queue: r.Queue}
@@ -42,8 +42,8 @@ func (b *Broker) do(ctx context.Context, r *commit.Request) ([]commit.Result, er
 }
 
 // doOne runs a request of one operation on the thing named. A refusal is an error.
-func (b *Broker) doOne(ctx context.Context, r *commit.Request, name string) (commit.Result, error) {
-	results, err := b.do(ctx, r)
+func (c *core) doOne(ctx context.Context, r *commit.Request, name string) (commit.Result, error) {
+	results, err := c.do(ctx, r)
 	if err != nil {
 		return commit.Result{}, err
 	}
@@ -51,11 +51,11 @@ func (b *Broker) doOne(ctx context.Context, r *commit.Request, name string) (com
 }
 
 // doOnMessage runs a request of one operation on a message, which cannot exist if its queue does not.
-func (b *Broker) doOnMessage(ctx context.Context, r *commit.Request, id, verb string) (commit.Result, error) {
+func (c *core) doOnMessage(ctx context.Context, r *commit.Request, id, verb string) (commit.Result, error) {
 	if err := cmp.Or(CheckQueue(r.Queue), CheckID(id)); err != nil {
 		return commit.Result{}, err
 	}
-	results, err := b.do(ctx, r)
+	results, err := c.do(ctx, r)
 	if errors.Is(err, ErrNoQueue) {
 		err = &Error{Kind: ErrNoMessage, Queue: r.Queue, Name: id}
 	}
@@ -66,15 +66,15 @@ func (b *Broker) doOnMessage(ctx context.Context, r *commit.Request, id, verb st
 }
 
 // change is doOnMessage for an operation that gives a receipt.
-func (b *Broker) change(ctx context.Context, r *commit.Request, id, verb string) (Receipt, error) {
-	result, err := b.doOnMessage(ctx, r, id, verb)
+func (c *core) change(ctx context.Context, r *commit.Request, id, verb string) (Receipt, error) {
+	result, err := c.doOnMessage(ctx, r, id, verb)
 	return receiptOf(&result, id), err
 }
 
 // countAccepted runs operations on messages, and counts those that took effect. One whose
 // message has moved on is no error.
-func (b *Broker) countAccepted(ctx context.Context, r *commit.Request) (int, error) {
-	results, err := b.do(ctx, r)
+func (c *core) countAccepted(ctx context.Context, r *commit.Request) (int, error) {
+	results, err := c.do(ctx, r)
 	count := 0
 	for i := range results {
 		refusal := errorOf(&results[i], r.Queue, "", "")
@@ -103,9 +103,9 @@ func errorOf(result *commit.Result, queue, name, verb string) error {
 
 // ask puts a question to the store, and passes the answer to decode. If either meets damage,
 // it has the queue repaired and asks once more.
-func (b *Broker) ask(ctx context.Context, queue, operation string, fields any, decode func(*read.Answer) error) error {
+func (c *core) ask(ctx context.Context, queue, operation string, fields any, decode func(*read.Answer) error) error {
 	try := func() error {
-		answer, err := b.reader.Ask(ctx, queue, operation, fields)
+		answer, err := c.reader.Ask(ctx, queue, operation, fields)
 		if err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (b *Broker) ask(ctx context.Context, queue, operation string, fields any, d
 	}
 	err := try()
 	if errors.Is(err, wire.ErrUnreadable) {
-		_ = b.repairDamage(ctx, queue, err.Error()) // it logs a failure, and the next try reports the damage
+		_ = c.repairDamage(ctx, queue, err.Error()) // it logs a failure, and the next try reports the damage
 		err = try()
 	}
 	if errors.Is(err, read.ErrNoQueue) {
@@ -123,9 +123,9 @@ func (b *Broker) ask(ctx context.Context, queue, operation string, fields any, d
 }
 
 // runAlone makes a call outside any round.
-func (b *Broker) runAlone(ctx context.Context, call scripts.Call) ([]string, error) {
+func (c *core) runAlone(ctx context.Context, call scripts.Call) ([]string, error) {
 	calls := []scripts.Call{call}
-	b.store.Run(ctx, calls)
+	c.store.Run(ctx, calls)
 	// Redis 6 buries the code inside its message.
 	if calls[0].Err != nil && strings.Contains(calls[0].Err.Error(), "OOM ") {
 		return nil, &Error{Kind: ErrStoreFull}

@@ -42,9 +42,9 @@ type stretch struct {
 	serial int64  // the queue's, when they were read
 }
 
-func (b *Broker) readRows(ctx context.Context, queue, operation string, query rowQuery) (stretch, error) {
+func (c *core) readRows(ctx context.Context, queue, operation string, query rowQuery) (stretch, error) {
 	var found stretch
-	err := b.ask(ctx, queue, operation, &query, func(answer *read.Answer) error {
+	err := c.ask(ctx, queue, operation, &query, func(answer *read.Answer) error {
 		var state record.Queue
 		if err := wire.Unpack(answer.State, &state); err != nil {
 			return err

@@ -100,16 +100,16 @@ func (s *Schedule) check() error {
 	return cmp.Or(err, timingErr)
 }
 
-// SaveSchedule creates or replaces a schedule, and declares its queue if needed. Saving
+// Save creates or replaces a schedule, and declares its queue if needed. Saving
 // the same timing again does not move its runs.
-func (b *Broker) SaveSchedule(ctx context.Context, queue string, s Schedule) (saved Schedule, created bool, err error) {
+func (ss Schedules) Save(ctx context.Context, queue string, s Schedule) (saved Schedule, created bool, err error) {
 	if err := s.check(); err != nil {
 		return s, false, err
 	}
-	if _, err := b.Declare(ctx, queue); err != nil {
+	if _, err := ss.queues().Declare(ctx, queue); err != nil {
 		return s, false, err
 	}
-	now, found, err := b.readSchedules(ctx, queue, s.Name)
+	now, found, err := ss.read(ctx, queue, s.Name)
 	if err != nil {
 		return s, false, err
 	}
@@ -128,7 +128,7 @@ func (b *Broker) SaveSchedule(ctx context.Context, queue string, s Schedule) (sa
 		nextAt = record.Never
 	}
 	keepNext := s.Timing == old.Timing && s.Paused == old.Paused
-	created, err = b.storeSchedule(ctx, queue, s, nextAt, keepNext)
+	created, err = ss.put(ctx, queue, s, nextAt, keepNext)
 	s.LastAt = old.LastAt
 	if keepNext {
 		s.NextAt = old.NextAt
@@ -138,7 +138,7 @@ func (b *Broker) SaveSchedule(ctx context.Context, queue string, s Schedule) (sa
 	return s, created, err
 }
 
-func (b *Broker) storeSchedule(
+func (ss Schedules) put(
 	ctx context.Context, queue string, s Schedule, nextAt int64, keepNextAt bool,
 ) (created bool, err error) {
 	fields := struct {
@@ -146,43 +146,43 @@ func (b *Broker) storeSchedule(
 		NextAt     int64
 		KeepNextAt bool
 	}{s.Name, encodeJSON(s), nextAt, keepNextAt}
-	result, err := b.doOne(ctx, commit.NewRequest(queue).Add("saveSchedule", fields), s.Name)
+	result, err := ss.doOne(ctx, commit.NewRequest(queue).Add("saveSchedule", fields), s.Name)
 	return result.Outcome == "created", err
 }
 
-// Schedules lists a queue's schedules by name.
-func (b *Broker) Schedules(ctx context.Context, queue string) ([]Schedule, error) {
-	_, all, err := b.readSchedules(ctx, queue, "")
+// List lists a queue's schedules by name.
+func (ss Schedules) List(ctx context.Context, queue string) ([]Schedule, error) {
+	_, all, err := ss.read(ctx, queue, "")
 	slices.SortFunc(all, func(a, b Schedule) int { return cmp.Compare(a.Name, b.Name) })
 	return all, err
 }
 
-// Schedule gives one schedule.
-func (b *Broker) Schedule(ctx context.Context, queue, name string) (Schedule, error) {
+// Get gives one schedule.
+func (ss Schedules) Get(ctx context.Context, queue, name string) (Schedule, error) {
 	if err := checkScheduleName(name); err != nil {
 		return Schedule{}, err
 	}
-	_, found, err := b.readSchedules(ctx, queue, name)
+	_, found, err := ss.read(ctx, queue, name)
 	if len(found) == 0 {
 		return Schedule{}, cmp.Or[error](err, &Error{Kind: ErrNoSchedule, Queue: queue, Name: name})
 	}
 	return found[0], err
 }
 
-// DeleteSchedule removes a schedule, and leaves the messages that it has published.
-func (b *Broker) DeleteSchedule(ctx context.Context, queue, name string) error {
+// Delete removes a schedule, and leaves the messages that it has published.
+func (ss Schedules) Delete(ctx context.Context, queue, name string) error {
 	if err := cmp.Or(CheckQueue(queue), checkScheduleName(name)); err != nil {
 		return err
 	}
-	_, err := b.doOne(ctx, commit.NewRequest(queue).Add("deleteSchedule", byName{name}), name)
+	_, err := ss.doOne(ctx, commit.NewRequest(queue).Add("deleteSchedule", byName{name}), name)
 	return err
 }
 
-func (b *Broker) readSchedules(ctx context.Context, queue, name string) (now int64, found []Schedule, err error) {
+func (ss Schedules) read(ctx context.Context, queue, name string) (now int64, found []Schedule, err error) {
 	if err := CheckQueue(queue); err != nil {
 		return 0, nil, err
 	}
-	err = b.ask(ctx, queue, "schedules", byName{name}, func(answer *read.Answer) (err error) {
+	err = ss.ask(ctx, queue, "schedules", byName{name}, func(answer *read.Answer) (err error) {
 		now = answer.Now
 		found, err = decodeSchedules(answer.Schedules)
 		return err

@@ -11,7 +11,7 @@ import (
 func (q *fixture) schedule(s queue.Schedule) queue.Schedule {
 	q.t.Helper()
 	s.Name = "tick"
-	saved, _, err := q.SaveSchedule(q.ctx, q.name, s)
+	saved, _, err := q.Schedules.Save(q.ctx, q.name, s)
 	q.ok(err)
 	return saved
 }
@@ -20,7 +20,7 @@ func (q *fixture) schedule(s queue.Schedule) queue.Schedule {
 func (q *fixture) awaitNextRun(want int64) {
 	q.t.Helper()
 	for deadline := time.Now().Add(patience); ; {
-		s, err := q.Schedule(q.ctx, q.name, "tick")
+		s, err := q.Schedules.Get(q.ctx, q.name, "tick")
 		q.ok(err)
 		if s.NextAt > q.now() || time.Now().After(deadline) {
 			q.equal(s.NextAt, want)
@@ -75,9 +75,9 @@ func TestSchedules(t *testing.T) {
 		q.schedule(queue.Schedule{Timing: hourly, Paused: true})
 		q.advance(90 * time.Minute)
 		q.equal(q.schedule(queue.Schedule{Timing: hourly}).NextAt, epoch+2*hour)
-		q.ok(q.DeleteSchedule(q.ctx, q.name, "tick"))
+		q.ok(q.Schedules.Delete(q.ctx, q.name, "tick"))
 		q.advance(time.Hour)
-		q.wantErr(q.DeleteSchedule(q.ctx, q.name, "tick"), queue.ErrNoSchedule)
+		q.wantErr(q.Schedules.Delete(q.ctx, q.name, "tick"), queue.ErrNoSchedule)
 		q.equal(q.stats().Published, int64(0))
 	})
 
@@ -85,9 +85,9 @@ func TestSchedules(t *testing.T) {
 		for field, timing := range map[string]queue.Timing{
 			"every": {Every: "PT0S"}, "cron": {Cron: "0 0 30 2 *"}, "timezone": {Cron: "@daily", Timezone: "Mars/Olympus"},
 		} {
-			_, _, err := q.SaveSchedule(q.ctx, q.name, queue.Schedule{Name: "tick", Timing: timing})
+			_, _, err := q.Schedules.Save(q.ctx, q.name, queue.Schedule{Name: "tick", Timing: timing})
 			q.wantInvalid(err, field)
 		}
-		q.wantErr(second(q.Stats(q.ctx, q.name)), queue.ErrNoQueue)
+		q.wantErr(second(q.Queues.Stats(q.ctx, q.name)), queue.ErrNoQueue)
 	})
 }

@@ -36,7 +36,7 @@ func (s section) newestFirst() section {
 // A search walks sections in order. Its position is the last entry that it read, so
 // messages that come and go around it cause no gap and no repeat.
 type search struct {
-	broker       *Broker
+	core         *core
 	queue        string
 	filter       Filter
 	matches      func(*Message) bool
@@ -54,8 +54,8 @@ type search struct {
 // A moment is a point in a queue's life. The serial moves on even if the clock steps back.
 type moment struct{ at, serial int64 }
 
-func (b *Broker) newSearch(queue string, filter Filter, sections []section) *search {
-	s := &search{broker: b, queue: queue, filter: filter, matches: filter.matcher(), withPayloads: filter.Text != ""}
+func (c *core) newSearch(queue string, filter Filter, sections []section) *search {
+	s := &search{core: c, queue: queue, filter: filter, matches: filter.matcher(), withPayloads: filter.Text != ""}
 	for _, section := range sections {
 		if filter.State == "" || filter.State == section.state {
 			s.sections = append(s.sections, section)
@@ -95,26 +95,26 @@ func (s *search) read(ctx context.Context, section section, limit int) (stretch,
 		if query.IDs, err = s.nextLeased(ctx, limit); err != nil {
 			return stretch{}, err
 		}
-		return s.broker.readRows(ctx, s.queue, "fetch", query)
+		return s.core.readRows(ctx, s.queue, "fetch", query)
 
 	case section == readySection && s.filter.Key != "":
 		if s.after != "" {
 			return stretch{}, nil // a key has one head, and it has been read
 		}
 		query.Key = s.filter.Key
-		return s.broker.readRows(ctx, s.queue, "head", query)
+		return s.core.readRows(ctx, s.queue, "head", query)
 
 	case section.state == Done:
 		query.From, query.To = s.bounds(section)
 		if after, ok := historyPlaceOf(s.after); ok {
 			query.From, query.Page, query.AfterPosition = "["+after.Page, after.Page, after.Position
 		}
-		return s.broker.readRows(ctx, s.queue, "history", query)
+		return s.core.readRows(ctx, s.queue, "history", query)
 
 	default:
 		query.Index = section.index
 		query.From, query.To = s.bounds(section)
-		return s.broker.readRows(ctx, s.queue, "scan", query)
+		return s.core.readRows(ctx, s.queue, "scan", query)
 	}
 }
 
@@ -144,7 +144,7 @@ func (s *search) bounds(section section) (from, to string) {
 // nextLeased pages the unacked by id, because their index is by deadline and renewals reorder it.
 func (s *search) nextLeased(ctx context.Context, limit int) ([]string, error) {
 	if s.leased == nil {
-		err := s.broker.ask(ctx, s.queue, "leased", rowQuery{Limit: MaxHeld}, func(answer *read.Answer) error {
+		err := s.core.ask(ctx, s.queue, "leased", rowQuery{Limit: MaxHeld}, func(answer *read.Answer) error {
 			s.leased = answer.IDs
 			return nil
 		})

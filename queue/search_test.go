@@ -44,12 +44,12 @@ func TestSearch(t *testing.T) {
 
 	behaviour(t, "a cursor neither skips nor repeats while messages come and go", func(q *fixture) {
 		q.publish("a b c d e")
-		page, cursor, err := q.List(q.ctx, q.name, queue.Filter{State: queue.Ready}, 2, "")
+		page, cursor, err := q.Messages.List(q.ctx, q.name, queue.Filter{State: queue.Ready}, 2, "")
 		q.ok(err)
 		q.equal(idsOf(page), "a b")
 		q.pull(2)
 		q.publish("f")
-		page, cursor, err = q.List(q.ctx, q.name, queue.Filter{State: queue.Ready}, 4, cursor)
+		page, cursor, err = q.Messages.List(q.ctx, q.name, queue.Filter{State: queue.Ready}, 4, cursor)
 		q.ok(err)
 		q.equal([]string{idsOf(page), cursor}, []string{"c d e f", ""})
 	})
@@ -58,10 +58,10 @@ func TestSearch(t *testing.T) {
 		q.publish("a b c")
 		leases := q.take("a b c")
 		running := queue.Filter{State: queue.Unacked}
-		_, cursor, err := q.List(q.ctx, q.name, running, 1, "")
+		_, cursor, err := q.Messages.List(q.ctx, q.name, running, 1, "")
 		q.ok(err)
 		q.settleWith(leases[0], queue.Settlement{Verb: queue.Extend, Ms: 99_000})
-		page, _, err := q.List(q.ctx, q.name, running, 9, cursor)
+		page, _, err := q.Messages.List(q.ctx, q.name, running, 9, cursor)
 		q.ok(err)
 		q.equal(idsOf(page), "b c")
 	})
@@ -69,24 +69,24 @@ func TestSearch(t *testing.T) {
 	behaviour(t, "one call does bounded work, and its cursor leads to the rest", func(q *fixture) {
 		q.fill(21_000, "m%d")
 		needle := queue.Filter{Text: "m20999"}
-		page, cursor, err := q.List(q.ctx, q.name, needle, 10, "")
+		page, cursor, err := q.Messages.List(q.ctx, q.name, needle, 10, "")
 		q.ok(err)
 		q.equal([]any{len(page), cursor != ""}, []any{0, true})
-		page, _, err = q.List(q.ctx, q.name, needle, 10, cursor)
+		page, _, err = q.Messages.List(q.ctx, q.name, needle, 10, cursor)
 		q.ok(err)
 		q.equal(idsOf(page), "m20999")
 	})
 
 	behaviour(t, "a cursor from nowhere is refused", func(q *fixture) {
 		q.publish("a")
-		_, _, err := q.List(q.ctx, q.name, queue.Filter{}, 1, "nonsense")
+		_, _, err := q.Messages.List(q.ctx, q.name, queue.Filter{}, 1, "nonsense")
 		q.wantInvalid(err, "cursor")
 	})
 
 	behaviour(t, "a walk meets every message, however they move meanwhile", func(q *fixture) {
 		q.fill(1500, "m%d")
 		met := map[string]bool{}
-		q.ok(q.Export(q.ctx, q.name, func(m queue.Message) error {
+		q.ok(q.Backups.Export(q.ctx, q.name, func(m queue.Message) error {
 			if met[m.ID] = m.Payload.Bytes == `"`+m.ID+`"`; len(met)%100 == 0 {
 				q.settle(queue.Requeue, q.pull(5)...)
 			}
@@ -109,14 +109,14 @@ func TestBulkChanges(t *testing.T) {
 
 	behaviour(t, "a purge takes what matches, and never what is running", func(q *fixture) {
 		q.oneOfEach()
-		change(q, q.Purge, queue.Filter{State: queue.Delayed, Key: "k"}, 1)
-		change(q, q.Purge, queue.Filter{}, 5)
+		change(q, q.Messages.Purge, queue.Filter{State: queue.Delayed, Key: "k"}, 1)
+		change(q, q.Messages.Purge, queue.Filter{}, 5)
 		q.wantListed(queue.Filter{}, "running")
 	})
 
 	behaviour(t, "a purge empties a long line, though deleting its head promotes the next", func(q *fixture) {
 		q.fill(1200, "m%d@k")
-		change(q, q.Purge, queue.Filter{Key: "k"}, 1200)
+		change(q, q.Messages.Purge, queue.Filter{Key: "k"}, 1200)
 		q.wantDepths(depths{})
 	})
 
@@ -125,8 +125,8 @@ func TestBulkChanges(t *testing.T) {
 		q.settle(queue.Bury, q.take("z")...)
 		q.settle(queue.Bury, q.take("y")...)
 		q.settle(queue.Ack, q.take("x")...)
-		change(q, q.ReplayAll, queue.Filter{}, 2)
-		change(q, q.ReplayAll, queue.Filter{State: queue.Done}, 1)
+		change(q, q.Messages.ReplayAll, queue.Filter{}, 2)
+		change(q, q.Messages.ReplayAll, queue.Filter{State: queue.Done}, 1)
 		q.wantListed(queue.Filter{State: queue.Ready}, "z y x")
 	})
 }
@@ -136,15 +136,15 @@ func TestOneCallReplaysTenThousandDeadMessagesOverManyRounds(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
 		const total = 10_000
 		q := newFixture(t, store)
-		q.fill(total, "m%d", func(d *queue.Draft) { d.Past = &queue.Past{Dead: true} })
+		q.fill(total, "m%d", func(d *queue.Draft) { d.Origin = &queue.Origin{Dead: true} })
 
 		var midway atomic.Int64
 		replayer := store.Broker(t, queue.Config{Now: q.Now, Observe: func(time.Duration, error) {
-			if stats, err := q.Stats(q.ctx, q.name); err == nil && stats.Dead > 0 && stats.Dead < total {
+			if stats, err := q.Queues.Stats(q.ctx, q.name); err == nil && stats.Dead > 0 && stats.Dead < total {
 				midway.Add(1)
 			}
 		}})
-		count, cursor, err := replayer.ReplayAll(q.ctx, q.name, queue.Filter{}, "")
+		count, cursor, err := replayer.Messages.ReplayAll(q.ctx, q.name, queue.Filter{}, "")
 		q.ok(err)
 		q.equal([]any{count, cursor, midway.Load() >= total/queue.MaxBatch-1}, []any{total, "", true})
 	})

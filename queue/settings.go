@@ -63,9 +63,9 @@ type History struct {
 const MaxHeld = 100_000
 
 // DefaultSettings are those of a new queue.
-func (b *Broker) DefaultSettings() Settings {
+func (qs Queues) DefaultSettings() Settings {
 	return Settings{
-		VisibilityTimeoutMs: b.VisibilityMs,
+		VisibilityTimeoutMs: qs.cfg.VisibilityMs,
 		Retry:               DefaultRetry,
 		History:             History{Count: 1000, AgeMs: 7 * 24 * 3600 * 1000, MaxBytes: 16 << 20},
 	}
@@ -145,28 +145,28 @@ func decodeSettings(stored string) (Settings, error) {
 
 // Configure changes a queue's settings, and declares it if needed. If others change them
 // at the same time, edit runs again on theirs.
-func (b *Broker) Configure(
+func (qs Queues) Configure(
 	ctx context.Context, queue string, edit func(*Settings) error,
 ) (settings Settings, created bool, err error) {
 	for {
-		stats, err := b.Stats(ctx, queue)
+		stats, err := qs.Stats(ctx, queue)
 		missing := errors.Is(err, ErrNoQueue)
 		if err != nil && !missing {
 			return Settings{}, false, err
 		}
 		settings = stats.Settings
 		if missing {
-			settings = b.DefaultSettings()
+			settings = qs.DefaultSettings()
 		}
 		if err := edit(&settings); err != nil {
 			return settings, false, err
 		}
-		if err := settings.check(queue, b.MaxMessageBytes); err != nil {
+		if err := settings.check(queue, qs.cfg.MaxMessageBytes); err != nil {
 			return settings, false, err
 		}
 
 		if missing {
-			created, err = b.declare(ctx, queue, settings)
+			created, err = qs.declare(ctx, queue, settings)
 			if created || err != nil {
 				return settings, created, err
 			}
@@ -174,7 +174,7 @@ func (b *Broker) Configure(
 		}
 		fields := settings.fields()
 		fields.Expected = stats.storedSettings
-		_, err = b.doOne(ctx, commit.NewRequest(queue).Add("configure", fields), queue)
+		_, err = qs.doOne(ctx, commit.NewRequest(queue).Add("configure", fields), queue)
 		if !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
 			return settings, false, err
 		}

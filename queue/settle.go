@@ -25,11 +25,11 @@ const (
 
 // The verbs of a target's pusher.
 const (
-	Later    Verb = "later"       // accepted, to be settled within Ms
-	Linger   Verb = "timeout"     // unanswered; fails Ms after it was leased
-	Miss     Verb = "not_reached" // the target was not reached
-	Throttle Verb = "throttle"    // hold the target for Ms, or back off if 0
-	Gone     Verb = "gone"        // disable the target
+	Later      Verb = "later"       // accepted, to be settled within Ms
+	Timeout    Verb = "timeout"     // unanswered; fails Ms after it was leased
+	NotReached Verb = "not_reached" // the target was not reached
+	Throttle   Verb = "throttle"    // hold the target for Ms, or back off if 0
+	Gone       Verb = "gone"        // disable the target
 )
 
 // UsualLength, as the Ms of [Extend], is the length that the lease was given for.
@@ -42,7 +42,7 @@ func (v Verb) leastMs() int64 {
 	return 0
 }
 
-func (v Verb) fails() bool { return v == Fail || v == Bounce || v == Miss || v == Linger }
+func (v Verb) fails() bool { return v == Fail || v == Bounce || v == NotReached || v == Timeout }
 
 // public is what clients call the verb.
 func (v Verb) public() string {
@@ -70,26 +70,26 @@ type Settlement struct {
 // Settle applies a verb to a lease. It fails with [ErrLeaseLost] once another lease
 // holds the message, and with [ErrNotLeased] or [ErrNoMessage] if there is nothing left
 // to settle; so repeating it is harmless.
-func (b *Broker) Settle(ctx context.Context, lease LeaseID, how Settlement) (Receipt, error) {
-	retryInMs, err := b.prepare(ctx, lease, how)
+func (ls Leases) Settle(ctx context.Context, lease LeaseID, how Settlement) (Receipt, error) {
+	retryInMs, err := ls.prepare(ctx, lease, how)
 	if err != nil {
 		return Receipt{}, err
 	}
 	request := commit.NewRequest(lease.Queue)
 	how.addTo(request, lease, retryInMs)
-	return b.change(ctx, request, lease.MessageID, how.Verb.public())
+	return ls.change(ctx, request, lease.MessageID, how.Verb.public())
 }
 
 // prepare checks a settlement, and gives how long its message is to wait if that is a failure.
-func (b *Broker) prepare(ctx context.Context, lease LeaseID, how Settlement) (retryInMs int64, err error) {
-	err = cmp.Or(CheckRange("delayMs", how.Ms, how.Verb.leastMs(), MaxWaitMs), b.checkSize(how.NewData))
+func (c *core) prepare(ctx context.Context, lease LeaseID, how Settlement) (retryInMs int64, err error) {
+	err = cmp.Or(CheckRange("delayMs", how.Ms, how.Verb.leastMs(), MaxWaitMs), c.checkSize(how.NewData))
 	switch {
 	case err != nil || !how.Verb.fails():
 		return 0, err
 	case how.Verb == Fail && how.Ms > 0:
 		return how.Ms, nil
 	}
-	return b.retryWait(ctx, lease, how.Verb)
+	return c.retryWait(ctx, lease, how.Verb)
 }
 
 // settleFields are those of leases.forHolder, in scripts/lease/leases.lua.
@@ -117,9 +117,9 @@ func (s Settlement) addTo(r *commit.Request, lease LeaseID, retryInMs int64) {
 
 // retryWait reads the policy afresh, so a change applies to the very next failure. It asks
 // through the committer, since a settle must not wait for its turn behind searches.
-func (b *Broker) retryWait(ctx context.Context, lease LeaseID, verb Verb) (int64, error) {
+func (c *core) retryWait(ctx context.Context, lease LeaseID, verb Verb) (int64, error) {
 	request := commit.NewRequest(lease.Queue).Add("retryState", byID{lease.MessageID})
-	result, err := b.doOnMessage(ctx, request, lease.MessageID, verb.public())
+	result, err := c.doOnMessage(ctx, request, lease.MessageID, verb.public())
 	if err != nil {
 		return 0, err
 	}
@@ -139,14 +139,14 @@ func (b *Broker) retryWait(ctx context.Context, lease LeaseID, verb Verb) (int64
 }
 
 // settleEach ends leases of one queue in the same way, and counts those that were still held.
-func (b *Broker) settleEach(ctx context.Context, queue string, leases []LeaseID, how Settlement) (int, error) {
+func (c *core) settleEach(ctx context.Context, queue string, leases []LeaseID, how Settlement) (int, error) {
 	count := 0
 	for some := range slices.Chunk(leases, MaxBatch) {
 		request := commit.NewRequest(queue)
 		for _, lease := range some {
 			how.addTo(request, lease, 0)
 		}
-		accepted, err := b.countAccepted(ctx, request)
+		accepted, err := c.countAccepted(ctx, request)
 		count += accepted
 		if err != nil {
 			return count, err

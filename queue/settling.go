@@ -10,9 +10,9 @@ import (
 	"sluice/queue/internal/commit"
 )
 
-// Settle is [Broker.Settle], after which the lease is no longer renewed.
+// Settle is [Leases.Settle], after which the lease is no longer renewed.
 func (s *Subscription) Settle(ctx context.Context, lease LeaseID, how Settlement) (Receipt, error) {
-	receipt, err := s.broker.Settle(ctx, lease, how)
+	receipt, err := s.core.leases().Settle(ctx, lease, how)
 	s.settled(lease, err)
 	return receipt, err
 }
@@ -42,7 +42,7 @@ const notHeld = "-"
 // SettleAll applies up to [MaxBatch] settlements in order, in one call to the store. It
 // never touches a lease that the subscription does not hold.
 func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Result {
-	b, queue := s.broker, s.queue
+	queue := s.queue
 	leases := make([]LeaseID, len(settlings))
 	s.mu.Lock()
 	for i, settling := range settlings {
@@ -55,9 +55,9 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 	for i := range settlings {
 		how := &settlings[i].How
 		if how.Verb.fails() { // each reads its message, and they share a round
-			reads.Go(func() { retryInMs[i], results[i].Err = b.prepare(ctx, leases[i], *how) })
+			reads.Go(func() { retryInMs[i], results[i].Err = s.core.prepare(ctx, leases[i], *how) })
 		} else {
-			retryInMs[i], results[i].Err = b.prepare(ctx, leases[i], *how)
+			retryInMs[i], results[i].Err = s.core.prepare(ctx, leases[i], *how)
 		}
 	}
 	reads.Wait()
@@ -68,7 +68,7 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 			settling.How.addTo(request, leases[i], retryInMs[i])
 		}
 	}
-	stored, err := b.do(ctx, request)
+	stored, err := s.core.do(ctx, request)
 	for i, settling := range settlings {
 		result := &results[i]
 		result.Err = cmp.Or(result.Err, err)

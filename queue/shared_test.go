@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sluice/queue"
+	"sluice/queue/catalog"
 	"sluice/queue/redis"
 	"sluice/queue/scripts"
 	"sluice/test/redistest"
@@ -24,7 +25,7 @@ func twoGateways(t *testing.T) (one, two *fixture) {
 	t.Parallel()
 	store := storetest.Redis(t)
 	one = newFixture(t, store)
-	one.ok(second(one.Declare(one.ctx, one.name)))
+	one.ok(second(one.Queues.Declare(one.ctx, one.name)))
 	return one, one.onAnotherGateway(t, store)
 }
 
@@ -44,7 +45,7 @@ func TestTwoGatewaysFireEachRunOnce(t *testing.T) {
 	one, two := twoGateways(t)
 	one.schedule(queue.Schedule{Timing: queue.Timing{Cron: "* * * * *"}, Overlap: "allow"})
 	for minute := range int64(20) {
-		go func() { _ = two.CheckExists(two.ctx, two.name) }()
+		go func() { _ = two.Queues.CheckExists(two.ctx, two.name) }()
 		one.advance(time.Minute)
 		one.settle(queue.Ack, two.await())
 		one.awaitNextRun(epoch + (minute+2)*60_000)
@@ -54,9 +55,9 @@ func TestTwoGatewaysFireEachRunOnce(t *testing.T) {
 
 func TestACacheFollowsAChangeMadeOnAnotherGateway(t *testing.T) {
 	one, two := twoGateways(t)
-	cache := queue.NewCache(two.Shelf("things"), func(document string) (string, error) { return document, nil })
+	cache := catalog.NewCache(two.Catalog.Collection("things"), func(document string) (string, error) { return document, nil })
 	for _, document := range []string{"first", "second", ""} {
-		one.ok(second(one.Shelf("things").Set(one.ctx, "name", document)))
+		one.ok(second(one.Catalog.Collection("things").Set(one.ctx, "name", document)))
 		rig.Await(t, "the cache to follow", func() (string, bool) {
 			got, _, err := cache.Get(two.ctx, "name")
 			two.ok(err)
@@ -97,7 +98,7 @@ func TestACallWhoseReplyWasLostGivesItsFirstAnswer(t *testing.T) {
 			return &lossyConn{Conn: conn, calls: &calls}, err
 		},
 	}))
-	created, err := q.Declare(q.ctx, q.name)
+	created, err := q.Queues.Declare(q.ctx, q.name)
 	q.ok(err)
 	q.equal(created, true)
 	q.publish("a b")
@@ -105,14 +106,14 @@ func TestACallWhoseReplyWasLostGivesItsFirstAnswer(t *testing.T) {
 	q.equal([]any{idsOf(first), first[0].Payload.Bytes, first[0].Deliveries}, []any{"a", `"a"`, 1})
 	q.settle(queue.Ack, first...)
 	q.wantDepths(depths{ready: 1})
-	q.ok(q.Drop(q.ctx, q.name))
+	q.ok(q.Queues.Drop(q.ctx, q.name))
 	q.equal(calls.Load() >= 12, true)
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
 		q := newFixture(t, store)
-		q.ok(second(q.Shelf("about").Set(q.ctx, "format", "2")))
+		q.ok(second(q.Catalog.Collection("about").Set(q.ctx, "format", "2")))
 		_, err := queue.Open(q.ctx, store.Store, queue.Config{Prefix: store.Prefix})
 		q.equal(err != nil && strings.Contains(err.Error(), "format 2") && strings.Contains(err.Error(), "upgrade"), true)
 	})
@@ -125,7 +126,7 @@ func TestAStoppedBrokerRefusesCalls(t *testing.T) {
 			t.Fatal(err)
 		}
 		storetest.Background(t, broker.Run)()
-		if _, err := broker.Publish(t.Context(), "jobs", draft("a")); !errors.Is(err, queue.ErrUnavailable) {
+		if _, err := broker.Messages.Publish(t.Context(), "jobs", draft("a")); !errors.Is(err, queue.ErrUnavailable) {
 			t.Fatalf("got %v, want ErrUnavailable", err)
 		}
 	})
@@ -133,7 +134,7 @@ func TestAStoppedBrokerRefusesCalls(t *testing.T) {
 
 // A deafStore runs its calls and then, once told to, reports that the publish of "a" failed.
 type deafStore struct {
-	queue.SharedStore
+	scripts.SharedStore
 	deaf atomic.Bool
 }
 
@@ -147,13 +148,13 @@ func (s *deafStore) Run(ctx context.Context, calls []scripts.Call) {
 func TestLeasesThatTheGatewayNeverHeardOfComeBackAtOnce(t *testing.T) {
 	t.Parallel()
 	store := storetest.Redis(t)
-	deaf := &deafStore{SharedStore: store.Store.(queue.SharedStore)}
+	deaf := &deafStore{SharedStore: store.Store.(scripts.SharedStore)}
 	store.Store = deaf
 	q := newFixture(t, store)
 	h := q.pusher(1)
 
 	deaf.deaf.Store(true)
-	q.wantErr(second(q.Publish(q.ctx, q.name, draft("a"))), queue.ErrUnavailable)
+	q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("a"))), queue.ErrUnavailable)
 	lease := h.next() // on a clock that stands still
 	q.equal([]any{lease.Payload.Bytes, lease.Deliveries}, []any{`"a"`, 1})
 }

@@ -50,34 +50,34 @@ type Consumer struct {
 }
 
 // Stats looks at one queue, with its [Recent] trend.
-func (b *Broker) Stats(ctx context.Context, queue string) (Stats, error) {
-	return b.StatsOver(ctx, queue, Recent)
+func (qs Queues) Stats(ctx context.Context, queue string) (Stats, error) {
+	return qs.StatsOver(ctx, queue, Recent)
 }
 
-// StatsOver is [Broker.Stats] with the trend over the given span.
-func (b *Broker) StatsOver(ctx context.Context, queue string, span Span) (Stats, error) {
+// StatsOver is [Queues.Stats] with the trend over the given span.
+func (qs Queues) StatsOver(ctx context.Context, queue string, span Span) (Stats, error) {
 	if err := CheckQueue(queue); err != nil {
 		return Stats{}, err
 	}
 	stats := Stats{Queue: queue, span: span}
-	err := b.ask(ctx, queue, "stats", statsQuery{span.Field}, stats.decode)
+	err := qs.ask(ctx, queue, "stats", statsQuery{span.Field}, stats.decode)
 	return stats, err
 }
 
 type statsQuery struct{ Span string }
 
 // StatsOf looks at many queues in few round trips, and leaves out those that do not exist.
-func (b *Broker) StatsOf(ctx context.Context, queues []string) ([]Stats, error) {
+func (qs Queues) StatsOf(ctx context.Context, queues []string) ([]Stats, error) {
 	const queuesPerTrip = 128
 	all := make([]Stats, 0, len(queues))
 	for some := range slices.Chunk(queues, queuesPerTrip) {
-		for i, answer := range b.reader.AskEach(ctx, some, "stats", statsQuery{Recent.Field}) {
+		for i, answer := range qs.reader.AskEach(ctx, some, "stats", statsQuery{Recent.Field}) {
 			stats, err := Stats{Queue: some[i], span: Recent}, answer.Err
 			if err == nil {
 				err = stats.decode(&answer)
 			}
 			if errors.Is(err, wire.ErrUnreadable) {
-				stats, err = b.Stats(ctx, some[i]) // which repairs it
+				stats, err = qs.Stats(ctx, some[i]) // which repairs it
 			}
 			if err == nil {
 				all = append(all, stats)
@@ -89,13 +89,13 @@ func (b *Broker) StatsOf(ctx context.Context, queues []string) ([]Stats, error) 
 	return all, nil
 }
 
-// AllStats is [Broker.StatsOf] for every queue.
-func (b *Broker) AllStats(ctx context.Context) ([]Stats, error) {
-	names, err := b.Queues(ctx)
+// AllStats is [Queues.StatsOf] for every queue.
+func (qs Queues) AllStats(ctx context.Context) ([]Stats, error) {
+	names, err := qs.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return b.StatsOf(ctx, names)
+	return qs.StatsOf(ctx, names)
 }
 
 // decode reads the answer of scripts/read/stats.lua.

@@ -37,7 +37,7 @@ type Subscription struct {
 	// Resumed has the message ids of the leases that were taken back.
 	Resumed []string
 
-	broker     *Broker
+	core       *core
 	queue      string
 	subscriber Subscriber
 	id         string // tells it from an earlier subscription that held the same leases
@@ -56,14 +56,14 @@ type Subscription struct {
 }
 
 // Subscribe attaches a subscriber. A backlog is delivered before it returns, unless it is a target's.
-func (b *Broker) Subscribe(ctx context.Context, queue string, sub Subscriber) (*Subscription, error) {
+func (ls Leases) Subscribe(ctx context.Context, queue string, sub Subscriber) (*Subscription, error) {
 	s := &Subscription{
-		broker: b, queue: queue, subscriber: sub, id: rand.Text(), attached: make(chan error, 1),
+		core: ls.core, queue: queue, subscriber: sub, id: rand.Text(), attached: make(chan error, 1),
 		held: map[string]string{}, owed: map[LeaseID]Verb{},
 	}
 	if s.isTarget() {
 		s.subscriber.ID, s.receiving = sub.Target.Name, true
-		return s, b.committer.Attach(queue, receiver{s})
+		return s, ls.committer.Attach(queue, receiver{s})
 	}
 	if err := s.attach(ctx); err != nil {
 		s.Abandon()
@@ -80,7 +80,7 @@ func (s *Subscription) attach(ctx context.Context) error {
 		return err
 	}
 	s.Resumed = slices.Sorted(maps.Keys(s.held))
-	if err := s.broker.committer.Attach(s.queue, receiver{s}); err != nil {
+	if err := s.core.committer.Attach(s.queue, receiver{s}); err != nil {
 		return err
 	}
 	select {
@@ -102,7 +102,7 @@ func (s receiver) Demand() (commit.Demand, bool) {
 		demand.Revision = s.subscriber.Target.Revision
 	} else if s.isListingDue() {
 		// If its gateway dies, the queue stops showing the subscriber after this long.
-		demand.ListMs = s.broker.RenewedLease.Milliseconds() * 3 / 2
+		demand.ListMs = s.core.cfg.RenewedLease.Milliseconds() * 3 / 2
 	}
 	s.listing = demand.ListMs > 0
 	return demand, demand.Count > 0 || s.listing
@@ -149,7 +149,7 @@ func (s *Subscription) forget(lease LeaseID) {
 }
 
 // Wake asks for leases again, after Room has said 0.
-func (s *Subscription) Wake() { s.broker.committer.Wake(s.queue) }
+func (s *Subscription) Wake() { s.core.committer.Wake(s.queue) }
 
 // Held lists the leases that the subscription is renewing.
 func (s *Subscription) Held() []LeaseID {
@@ -163,7 +163,7 @@ func (s *Subscription) Held() []LeaseID {
 }
 
 // Stop ends deliveries. The leases held are still renewed, and can be settled.
-func (s *Subscription) Stop() { s.broker.committer.Detach(s.queue, receiver{s}) }
+func (s *Subscription) Stop() { s.core.committer.Detach(s.queue, receiver{s}) }
 
 // Abandon ends the subscription and leaves its leases to run out, unless another resumes them.
 func (s *Subscription) Abandon() {
@@ -181,7 +181,7 @@ func (s *Subscription) Abandon() {
 func (s *Subscription) Close(ctx context.Context, verb Verb) (int, error) {
 	s.Abandon()
 	if !s.isTarget() {
-		s.broker.committer.Send(dismissal(s.queue, s.subscriber.ID))
+		s.core.committer.Send(dismissal(s.queue, s.subscriber.ID))
 	}
-	return s.broker.settleEach(ctx, s.queue, s.Held(), Settlement{Verb: verb, subscription: s.id})
+	return s.core.settleEach(ctx, s.queue, s.Held(), Settlement{Verb: verb, subscription: s.id})
 }

@@ -63,14 +63,14 @@ type targetFields struct {
 	RatePerMs      int64
 }
 
-// EditTarget creates or changes a target, which gives it a clean bill of health. It
+// Edit creates or changes a target, which gives it a clean bill of health. It
 // declares the queue if needed. If others edit it at the same time, edit runs again.
-func (b *Broker) EditTarget(ctx context.Context, queue, name string, edit func(*Target) error) error {
+func (ts Targets) Edit(ctx context.Context, queue, name string, edit func(*Target) error) error {
 	if err := checkTargetName(name); err != nil {
 		return err
 	}
 	for {
-		stats, err := b.Stats(ctx, queue)
+		stats, err := ts.queues().Stats(ctx, queue)
 		missing := errors.Is(err, ErrNoQueue)
 		if err != nil && !missing {
 			return err
@@ -80,7 +80,7 @@ func (b *Broker) EditTarget(ctx context.Context, queue, name string, edit func(*
 			return err
 		}
 		if missing {
-			if _, err := b.Declare(ctx, queue); err != nil {
+			if _, err := ts.queues().Declare(ctx, queue); err != nil {
 				return err
 			}
 		}
@@ -89,19 +89,19 @@ func (b *Broker) EditTarget(ctx context.Context, queue, name string, edit func(*
 			Name: name, Spec: t.Spec, Revision: t.Revision,
 			Cap: t.Cap, Paused: t.Paused, RateLimit: rate.Limit, RatePerMs: rate.PerMs,
 		}
-		_, err = b.doOne(ctx, commit.NewRequest(queue).Add("saveTarget", fields), name)
+		_, err = ts.doOne(ctx, commit.NewRequest(queue).Add("saveTarget", fields), name)
 		if !errors.Is(err, errChanged) && !errors.Is(err, ErrNoQueue) {
 			return err
 		}
 	}
 }
 
-// DeleteTarget removes a target. The leases that it holds can still be settled.
-func (b *Broker) DeleteTarget(ctx context.Context, queue, name string) error {
+// Delete removes a target. The leases that it holds can still be settled.
+func (ts Targets) Delete(ctx context.Context, queue, name string) error {
 	if err := cmp.Or(CheckQueue(queue), checkTargetName(name)); err != nil {
 		return err
 	}
-	_, err := b.doOne(ctx, commit.NewRequest(queue).Add("deleteTarget", byName{name}), name)
+	_, err := ts.doOne(ctx, commit.NewRequest(queue).Add("deleteTarget", byName{name}), name)
 	return err
 }
 

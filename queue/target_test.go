@@ -20,7 +20,7 @@ func (q *fixture) target() queue.Target {
 // pusher saves the target, and takes its leases as the dispatcher would.
 func (q *fixture) pusher(limit int) *holder {
 	q.t.Helper()
-	q.ok(q.EditTarget(q.ctx, q.name, "hook", func(t *queue.Target) error {
+	q.ok(q.Targets.Edit(q.ctx, q.name, "hook", func(t *queue.Target) error {
 		t.Spec, t.Cap = "{}", limit
 		return nil
 	}))
@@ -51,7 +51,7 @@ func TestTargetHealth(t *testing.T) {
 		h := q.pusher(3)
 		q.publish("a b c")
 		q.configure(func(s *queue.Settings) { s.Paused = true })
-		q.settle(queue.Miss, h.got("a b c")...)
+		q.settle(queue.NotReached, h.got("a b c")...)
 		q.configure(func(s *queue.Settings) { s.Paused = false })
 		q.equal(q.target().State, queue.TargetDown)
 
@@ -59,7 +59,7 @@ func TestTargetHealth(t *testing.T) {
 			q.advance(time.Duration(wait)*time.Second - time.Millisecond)
 			h.got("")
 			q.advance(time.Millisecond)
-			h.answer(queue.Miss, []string{"a", "b", "c"}[i%3])
+			h.answer(queue.NotReached, []string{"a", "b", "c"}[i%3])
 		}
 		q.advance(30 * time.Second)
 		h.answer(queue.Ack, "b")
@@ -71,13 +71,13 @@ func TestTargetHealth(t *testing.T) {
 		q.retryEvery(0, 1)
 		h := q.pusher(1)
 		q.publish("bad")
-		h.answer(queue.Miss, "bad", "bad", "bad")
+		h.answer(queue.NotReached, "bad", "bad", "bad")
 		h.got("")
 		q.equal(q.target().Suspect, "bad")
 
 		q.publish("good")
 		h.answer(queue.Ack, "good")
-		h.answer(queue.Miss, "bad")
+		h.answer(queue.NotReached, "bad")
 		q.wantDepths(depths{dead: 1})
 	})
 
@@ -87,9 +87,9 @@ func TestTargetHealth(t *testing.T) {
 		q.publish("slow a")
 		leases := h.got("slow a")
 		q.advance(time.Second)
-		q.settle(queue.Miss, leases[1])
+		q.settle(queue.NotReached, leases[1])
 		q.settle(queue.Ack, leases[0])
-		h.answer(queue.Miss, "a")
+		h.answer(queue.NotReached, "a")
 		q.equal(q.stats().Dead, 0)
 	})
 
@@ -136,7 +136,7 @@ func TestTargetHealth(t *testing.T) {
 		q.publish("a b")
 		lease := h.got("a")[0]
 		q.advance(5 * time.Second)
-		h.leave(lease, queue.Linger, 20*time.Second)
+		h.leave(lease, queue.Timeout, 20*time.Second)
 		q.advance(15*time.Second - time.Millisecond)
 		h.got("")
 		q.advance(time.Millisecond)
@@ -148,7 +148,7 @@ func TestTargetHealth(t *testing.T) {
 	behaviour(t, "a target that is deleted and made again still counts its old leases", func(q *fixture) {
 		q.publish("a b")
 		held := q.pusher(1).got("a")
-		q.ok(q.DeleteTarget(q.ctx, q.name, "hook"))
+		q.ok(q.Targets.Delete(q.ctx, q.name, "hook"))
 		h := q.pusher(1)
 		h.got("")
 		q.settle(queue.Ack, held...)
@@ -157,7 +157,7 @@ func TestTargetHealth(t *testing.T) {
 
 	behaviour(t, "a target's own rate holds for it alone, and goes with it", func(q *fixture) {
 		for range 2 {
-			q.ok(q.EditTarget(q.ctx, q.name, "hook", func(t *queue.Target) error {
+			q.ok(q.Targets.Edit(q.ctx, q.name, "hook", func(t *queue.Target) error {
 				t.Spec, t.Rate = "{}", &queue.Rate{Limit: 2, PerMs: 1000}
 				return nil
 			}))
@@ -168,14 +168,14 @@ func TestTargetHealth(t *testing.T) {
 			q.equal(q.target().RateFreeAt, q.now()+1001)
 			q.advance(1001 * time.Millisecond)
 			q.settle(queue.Ack, h.got("d")...)
-			q.ok(q.DeleteTarget(q.ctx, q.name, "hook"))
+			q.ok(q.Targets.Delete(q.ctx, q.name, "hook"))
 		}
 	})
 
 	behaviour(t, "a puller cannot take a target's name", func(q *fixture) {
 		q.pusher(1).Stop()
 		q.publish("a")
-		q.wantErr(second(q.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "hook", Count: 1})), queue.ErrNameTaken)
+		q.wantErr(second(q.Leases.Pull(q.ctx, q.name, queue.Pull{ConsumerID: "hook", Count: 1})), queue.ErrNameTaken)
 	})
 }
 
@@ -189,7 +189,7 @@ func (q *fixture) awaitEvent() (queue.Lease, queue.Event) {
 
 func (q *fixture) notifying(other string) *fixture {
 	q.configure(func(s *queue.Settings) { s.Notify = other })
-	q.ok(second(q.Declare(q.ctx, other)))
+	q.ok(second(q.Queues.Declare(q.ctx, other)))
 	return q.named(other)
 }
 
@@ -214,9 +214,9 @@ func TestNotify(t *testing.T) {
 	behaviour(t, "a target's going down, coming back and going are each told once, in order", func(q *fixture) {
 		alerts, h := q.notifying("alerts"), q.pusher(1)
 		q.publish("a b")
-		h.answer(queue.Miss, "a", "b", "a")
+		h.answer(queue.NotReached, "a", "b", "a")
 		q.advance(time.Second)
-		h.answer(queue.Miss, "b")
+		h.answer(queue.NotReached, "b")
 		q.advance(2 * time.Second)
 		h.answer(queue.Ack, "a")
 		h.answer(queue.Gone, "b")

@@ -31,17 +31,17 @@ const eventDedupeMs = 24 * 3600 * 1000
 
 // doTasks does what a script cannot: it works out schedules, and publishes to another queue.
 // The store offers again whatever is left undone.
-func (b *Broker) doTasks(ctx context.Context, queue string) {
+func (c *core) doTasks(ctx context.Context, queue string) {
 	var t tasks
-	err := b.ask(ctx, queue, "tasks", none{}, t.decode)
+	err := c.ask(ctx, queue, "tasks", none{}, t.decode)
 	if err == nil {
-		err = errors.Join(b.fire(ctx, queue, &t), b.notify(ctx, queue, &t))
+		err = errors.Join(c.fire(ctx, queue, &t), c.notify(ctx, queue, &t))
 	}
 	switch {
 	case err == nil && len(t.events) == scanStep:
-		b.tasks.Add(queue)
+		c.tasks.Add(queue)
 	case err != nil && !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNoQueue):
-		b.Logger.Warn("a schedule or event is held up", "queue", queue, "error", err)
+		c.cfg.Logger.Warn("a schedule or event is held up", "queue", queue, "error", err)
 	}
 }
 
@@ -69,7 +69,7 @@ type fireFields struct {
 
 // fire publishes the runs that are due. The next run is after now, so of those missed
 // during downtime only one fires.
-func (b *Broker) fire(ctx context.Context, queue string, t *tasks) error {
+func (c *core) fire(ctx context.Context, queue string, t *tasks) error {
 	request := commit.NewRequest(queue)
 	var failures error
 	for _, s := range t.due {
@@ -83,12 +83,12 @@ func (b *Broker) fire(ctx context.Context, queue string, t *tasks) error {
 			Revision: s.revision, RunAt: s.NextAt, NextAt: firstOrNever(runs), MayOverlap: s.Overlap == "allow",
 		}, s.Data)
 	}
-	_, err := b.do(ctx, request)
+	_, err := c.do(ctx, request)
 	return errors.Join(failures, err)
 }
 
 // notify moves events from a queue's outbox to the queue that it notifies, if it still has one.
-func (b *Broker) notify(ctx context.Context, queue string, t *tasks) error {
+func (c *core) notify(ctx context.Context, queue string, t *tasks) error {
 	entries := t.events
 	if len(entries) == 0 {
 		return nil
@@ -99,7 +99,7 @@ func (b *Broker) notify(ctx context.Context, queue string, t *tasks) error {
 		for i, entry := range entries {
 			drafts[i] = eventDraft(queue, t.queue.CreatedAt, entry)
 		}
-		results, err := b.PublishAll(ctx, t.rules.Notify, drafts)
+		results, err := c.messages().PublishAll(ctx, t.rules.Notify, drafts)
 		if err != nil {
 			return err
 		}
@@ -107,7 +107,7 @@ func (b *Broker) notify(ctx context.Context, queue string, t *tasks) error {
 			entries, refusal = entries[:at], results[at].Err
 		}
 	}
-	_, err := b.do(ctx, commit.NewRequest(queue).Add("notified", struct{ Entries []string }{entries}))
+	_, err := c.do(ctx, commit.NewRequest(queue).Add("notified", struct{ Entries []string }{entries}))
 	return errors.Join(refusal, err)
 }
 

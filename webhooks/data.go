@@ -22,10 +22,10 @@ func AppendContent(b []byte, payload queue.Payload) []byte {
 			b = append(b, `,"encoding":"base64"`...)
 		}
 		return stored.appendHead(append(b, `,"request":`...))
-	case queue.Batch:
-		parts := payload.Parts()
+	case queue.Merged:
+		parts := payload.Members()
 		b = appendArray(b, parts, appendPart)
-		b = appendArray(append(b, `,"messageIds":`...), parts, func(b []byte, part queue.Part) []byte {
+		b = appendArray(append(b, `,"messageIds":`...), parts, func(b []byte, part queue.Member) []byte {
 			return AppendString(b, part.MessageID)
 		})
 		if slices.ContainsFunc(parts, isBinary) {
@@ -42,8 +42,8 @@ func AppendData(b []byte, payload queue.Payload) []byte {
 	switch payload.Form {
 	case queue.Request:
 		return ReadStored(payload).appendBody(b)
-	case queue.Batch:
-		return appendArray(b, payload.Parts(), appendPart)
+	case queue.Merged:
+		return appendArray(b, payload.Members(), appendPart)
 	default:
 		return append(b, payload.Bytes...)
 	}
@@ -80,20 +80,20 @@ func appendJSON(b []byte, value any) []byte {
 	return append(b, text...)
 }
 
-func appendPart(b []byte, part queue.Part) []byte { return AppendData(b, part.Payload) }
+func appendPart(b []byte, part queue.Member) []byte { return AppendData(b, part.Payload) }
 
-func isBinary(part queue.Part) bool {
+func isBinary(part queue.Member) bool {
 	return part.Payload.Form == queue.Request && ReadStored(part.Payload).kind == KindBinary
 }
 
-func appendEncoding(b []byte, part queue.Part) []byte {
+func appendEncoding(b []byte, part queue.Member) []byte {
 	if isBinary(part) {
 		return append(b, `"base64"`...)
 	}
 	return append(b, "null"...)
 }
 
-func appendArray(b []byte, parts []queue.Part, appendPart func([]byte, queue.Part) []byte) []byte {
+func appendArray(b []byte, parts []queue.Member, appendPart func([]byte, queue.Member) []byte) []byte {
 	b = append(b, '[')
 	for i, part := range parts {
 		if i > 0 {

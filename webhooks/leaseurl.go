@@ -15,7 +15,7 @@ import (
 // SigningKey gives the key for one kind of token. The store keeps it, so every gateway
 // honours what any has signed, before and after a restart.
 func SigningKey(ctx context.Context, broker *queue.Broker, purpose string) ([]byte, error) {
-	key, err := broker.Shelf("signing-keys").Establish(ctx, purpose, rand.Text()+rand.Text())
+	key, err := broker.Catalog.Collection("signing-keys").Establish(ctx, purpose, rand.Text()+rand.Text())
 	if err != nil {
 		return nil, fmt.Errorf("read the signing key for %s: %w", purpose, err)
 	}

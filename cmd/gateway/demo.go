@@ -130,7 +130,7 @@ func showBurst(ctx context.Context, g *gateway) error {
 			ID: fmt.Sprint("order-", i+1), Payload: queue.Payload{Bytes: fmt.Sprintf(`{"total":%d}`, 12+i*7%90)},
 		}
 	}
-	_, _, err := g.Broker.Configure(ctx, demoQueue, func(s *queue.Settings) error {
+	_, _, err := g.Broker.Queues.Configure(ctx, demoQueue, func(s *queue.Settings) error {
 		s.Retry.BaseMs = 500
 		return nil
 	})
@@ -138,7 +138,7 @@ func showBurst(ctx context.Context, g *gateway) error {
 		_, _, err = g.Dispatcher.Put(ctx, demoQueue, "workflow", dispatch.Editor{Origin: g.url}, target)
 	}
 	if err == nil {
-		_, err = g.Broker.PublishAll(ctx, demoQueue, drafts)
+		_, err = g.Broker.Messages.PublishAll(ctx, demoQueue, drafts)
 	}
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func showBurst(ctx context.Context, g *gateway) error {
 	fmt.Printf("Sent %d messages at once to a slow, flaky receiver whose cap is %d.\n\n", demoBurst, demoCap)
 	fmt.Println("running  waiting  to retry  done")
 	for tick := time.Tick(400 * time.Millisecond); ; <-tick {
-		s, err := g.Broker.Stats(ctx, demoQueue)
+		s, err := g.Broker.Queues.Stats(ctx, demoQueue)
 		if err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 	e := &example{gateway: g, receiver: server.URL}
 
 	for _, q := range exampleQueues {
-		_, _, err := g.Broker.Configure(ctx, q.name, func(s *queue.Settings) error {
+		_, _, err := g.Broker.Queues.Configure(ctx, q.name, func(s *queue.Settings) error {
 			q.settings(s)
 			return nil
 		})
@@ -92,7 +92,7 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 		return nil, err
 	}
 	e.source = source.URL("")
-	_, _, err = g.Broker.SaveSchedule(ctx, "reports", queue.Schedule{
+	_, _, err = g.Broker.Schedules.Save(ctx, "reports", queue.Schedule{
 		Name: "sales", Timing: queue.Timing{Every: "PT30S"}, Data: `{"report":"sales"}`,
 	})
 
@@ -109,7 +109,7 @@ func startExample(ctx context.Context, g *gateway) (*example, error) {
 }
 
 func (e *example) publish(ctx context.Context, queueName, id, format string, args ...any) error {
-	_, err := e.Broker.Publish(ctx, queueName, queue.Draft{
+	_, err := e.Broker.Messages.Publish(ctx, queueName, queue.Draft{
 		ID: id, Payload: queue.Payload{Bytes: fmt.Sprintf(format, args...)},
 	})
 	return err

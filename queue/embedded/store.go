@@ -23,7 +23,7 @@ const FileName = "sluice.db"
 // maxReaders is how many read-only transactions run at once.
 const maxReaders = 4
 
-// A Store is an open file. It implements queue.Store.
+// A Store is an open file. It implements scripts.Store.
 type Store struct {
 	db      *bolt.DB
 	readers chan *interpreter // those that are idle

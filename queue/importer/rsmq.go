@@ -101,7 +101,7 @@ func rsmqMessage(id string, row []string) message {
 	}
 	return message{status: state, unique: true, draft: queue.Draft{
 		ID: id, Payload: queue.Payload{Bytes: string(data)}, RunAt: dueAt, DedupeMs: rememberMs,
-		Past: &queue.Past{CreatedAt: sentAt(id), FirstLeasedAt: fr, Deliveries: int(rc)},
+		Origin: &queue.Origin{CreatedAt: sentAt(id), FirstLeasedAt: fr, Deliveries: int(rc)},
 	}}
 }
 

@@ -102,7 +102,7 @@ func themqMessage(id string, row []string) message {
 	}
 	return message{status: state, version: row[5], draft: queue.Draft{
 		ID: id, Payload: queue.Payload{Bytes: data}, RunAt: number(row[2]),
-		Past: &queue.Past{CreatedAt: number(row[3]), Deliveries: int(number(row[4]))},
+		Origin: &queue.Origin{CreatedAt: number(row[3]), Deliveries: int(number(row[4]))},
 	}}
 }
 

@@ -29,7 +29,7 @@ func TestARedirectedCallWaitsForTheReplicaOfTheMasterThatRanIt(t *testing.T) {
 	cluster := redistest.StartCluster(t, 1)
 	g := open(t, cluster.URL)
 	set := func() error {
-		_, err := g.Shelf("things").Set(t.Context(), "name", "1")
+		_, err := g.Catalog.Collection("things").Set(t.Context(), "name", "1")
 		return err
 	}
 	migration := cluster.BeginMigration(g.Prefix + ":things")

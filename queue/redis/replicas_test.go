@@ -46,7 +46,7 @@ func TestNoLeaseIsHandedOutThatTheReplicaLacks(t *testing.T) {
 
 	replica.Kill()
 	wantUnavailable(t, shortfall, func() error {
-		leases, err := g.Pull(t.Context(), "jobs", queue.Pull{ConsumerID: "worker", Count: 1})
+		leases, err := g.Leases.Pull(t.Context(), "jobs", queue.Pull{ConsumerID: "worker", Count: 1})
 		if len(leases) > 0 {
 			t.Fatalf("got %+v", leases)
 		}
@@ -68,12 +68,12 @@ func TestAFullMasterWithAReplicaStillDrains(t *testing.T) {
 	}
 	var leases []queue.Lease
 	await(t, func() (err error) {
-		leases, err = g.Pull(t.Context(), "jobs", queue.Pull{ConsumerID: "worker", Count: 1, Wait: child.Patience})
+		leases, err = g.Leases.Pull(t.Context(), "jobs", queue.Pull{ConsumerID: "worker", Count: 1, Wait: child.Patience})
 		return err
 	})
 	// An ack that the replica was late to confirm has taken effect all the same.
 	if err := storetest.DespiteStalls(t, func() error {
-		_, err := g.Settle(t.Context(), leases[0].LeaseID(), queue.Settlement{Verb: queue.Ack})
+		_, err := g.Leases.Settle(t.Context(), leases[0].LeaseID(), queue.Settlement{Verb: queue.Ack})
 		return err
 	}); !errors.Is(err, queue.ErrNoMessage) {
 		ok(t, err)

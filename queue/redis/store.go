@@ -26,7 +26,7 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
-// A Store is a connection to Redis. It implements queue.SharedStore.
+// A Store is a connection to Redis. It implements scripts.SharedStore.
 type Store struct {
 	client      redis.UniversalClient
 	dialer      *dialer

@@ -25,7 +25,7 @@ func open(t *testing.T, url string) gateway {
 }
 
 func (g gateway) publish(name, id string) error {
-	_, err := g.Publish(g.t.Context(), name, queue.Draft{ID: id, Payload: queue.Payload{Bytes: "1"}, Skip: true})
+	_, err := g.Messages.Publish(g.t.Context(), name, queue.Draft{ID: id, Payload: queue.Payload{Bytes: "1"}, Skip: true})
 	return err
 }
 
@@ -43,7 +43,7 @@ func (g gateway) awaitPublish(name, id string) {
 func (g gateway) wantReady(name string, n int) {
 	g.t.Helper()
 	await(g.t, func() error {
-		stats, err := g.Stats(g.t.Context(), name)
+		stats, err := g.Queues.Stats(g.t.Context(), name)
 		if err == nil && (stats.Ready != n || stats.Unacked != 0) {
 			g.t.Fatalf("%s has %d ready and %d unacked, want %d ready", name, stats.Ready, stats.Unacked, n)
 		}
@@ -92,11 +92,11 @@ func TestALargeBatchOnASlowLinkIsNoStall(t *testing.T) {
 	// A busy machine may stall for real. With a deadline on the whole call, no try would succeed.
 	await(t, func() error {
 		draft := queue.Draft{ID: "big", Payload: queue.Payload{Bytes: payload}, Skip: true}
-		_, err := g.Publish(t.Context(), "jobs", draft)
+		_, err := g.Messages.Publish(t.Context(), "jobs", draft)
 		return err
 	})
 	await(t, func() error {
-		m, err := g.Message(t.Context(), "jobs", "big")
+		m, err := g.Messages.Get(t.Context(), "jobs", "big")
 		if err == nil && m.Payload.Bytes != payload {
 			t.Fatalf("the message came back with %d bytes", len(m.Payload.Bytes))
 		}

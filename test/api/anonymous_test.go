@@ -29,7 +29,7 @@ import (
 
 // A writeCounter counts the calls that take the embedded store's write lock.
 type writeCounter struct {
-	queue.Store
+	scripts.Store
 	writes atomic.Int64
 }
 
@@ -49,7 +49,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newAPI(t *testing.T, store queue.Store) *api.API {
+func newAPI(t *testing.T, store scripts.Store) *api.API {
 	t.Helper()
 	broker, err := queue.Open(t.Context(), store, queue.Config{})
 	must(t, err)

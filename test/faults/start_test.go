@@ -143,7 +143,7 @@ func TestAFileThatCannotBeUsedIsRefusedAndLeftAsItIs(t *testing.T) {
 	must(t, err)
 	broker, err := queue.Open(t.Context(), store, queue.Config{})
 	must(t, err)
-	_, err = broker.Shelf("about").Set(t.Context(), "format", "999")
+	_, err = broker.Catalog.Collection("about").Set(t.Context(), "format", "999")
 	must(t, err)
 	must(t, store.Close())
 	newer, err := os.ReadFile(path)

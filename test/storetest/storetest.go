@@ -12,13 +12,14 @@ import (
 	"sluice/queue"
 	"sluice/queue/embedded"
 	"sluice/queue/redis"
+	"sluice/queue/scripts"
 	"sluice/test/redistest"
 	"sluice/test/rig"
 )
 
 // A Store is an empty store that lasts as long as its test.
 type Store struct {
-	queue.Store
+	scripts.Store
 	Prefix string
 }
 

@@ -41,15 +41,15 @@ func (a *API) restoreStep(r *Request) error {
 	restored := true
 	switch {
 	case step.Settings != nil && step.Finish:
-		restored, err = a.Broker.EndRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
+		restored, err = a.Broker.Backups.EndRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
 	case step.Settings != nil:
-		restored, err = a.Broker.BeginRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
+		restored, err = a.Broker.Backups.BeginRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
 	case step.Target != nil:
 		err = a.Dispatcher.Restore(r.ctx(), step.Queue, step.Target.Name, step.Target.Spec, moved)
 	case step.Schedule != nil:
 		schedule := step.Schedule.Schedule
 		schedule.Name, schedule.NextAt = step.Schedule.Name, step.Schedule.NextRunAt
-		err = a.Broker.RestoreSchedule(r.ctx(), step.Queue, schedule)
+		err = a.Broker.Schedules.Restore(r.ctx(), step.Queue, schedule)
 	case step.Key != nil:
 		err = a.Auth.RestoreKey(r.ctx(), *step.Key)
 	case step.Source != nil:

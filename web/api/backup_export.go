@@ -28,7 +28,7 @@ func (a *API) export(r *Request) error {
 	if _, err := intake.Reserve(r.Ctx, a.Budget.Exports, a.Budget.PageBytes); err != nil {
 		return err
 	}
-	queues, err := a.Broker.Queues(r.ctx())
+	queues, err := a.Broker.Queues.Names(r.ctx())
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 }
 
 func (e *exporter) writeQueue(ctx context.Context, name string) error {
-	stats, err := e.api.Broker.Stats(ctx, name)
+	stats, err := e.api.Broker.Queues.Stats(ctx, name)
 	if err == nil {
 		err = e.write(backup.Record{Queue: name, Settings: &stats.Settings})
 	}
@@ -110,13 +110,13 @@ func (e *exporter) writeQueue(ctx context.Context, name string) error {
 	}); err != nil {
 		return err
 	}
-	schedules, err := e.api.Broker.Schedules(ctx, name)
+	schedules, err := e.api.Broker.Schedules.List(ctx, name)
 	if err := writeEach(e, schedules, err, func(s *queue.Schedule) backup.Record {
 		return backup.Record{Queue: name, Schedule: &backup.Schedule{Name: s.Name, Schedule: *s, NextRunAt: s.NextAt}}
 	}); err != nil {
 		return err
 	}
-	return e.api.Broker.Export(ctx, name, func(m queue.Message) error {
+	return e.api.Broker.Backups.Export(ctx, name, func(m queue.Message) error {
 		return e.write(backup.Record{Queue: name, Message: backup.MessageOf(&m)})
 	})
 }

@@ -50,7 +50,7 @@ func (a *API) settleLease(r *Request, verb queue.Verb) error {
 		}
 	}
 
-	receipt, err := a.Broker.Settle(r.ctx(), lease, how)
+	receipt, err := a.Broker.Leases.Settle(r.ctx(), lease, how)
 	if err != nil && !errors.Is(err, queue.ErrNoMessage) && !errors.Is(err, queue.ErrNotLeased) {
 		return err
 	}

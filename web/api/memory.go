@@ -15,7 +15,7 @@ func (a *API) ReservePage(c *fiber.Ctx) (*budget.Reservation, error) {
 	return intake.Reserve(c, a.Budget.Pages, a.Budget.PageBytes)
 }
 
-// A FindMessage reads one message, as [queue.Broker.Message] does.
+// A FindMessage reads one message, as [queue.Messages.Get] does.
 type FindMessage func(ctx context.Context, queue, id string) (queue.Message, error)
 
 // ReadMessage reads a message for a reply, once there is memory for the largest.
@@ -39,7 +39,7 @@ func (a *API) FitLeases(c *fiber.Ctx, queueName string, pull queue.Pull, leases 
 	if intake.TryReserve(c, a.Budget.Pulls, size) {
 		return leases, nil
 	}
-	a.Broker.HandBack(leases)
+	a.Broker.Leases.HandBack(leases)
 	if _, err := intake.Reserve(c, a.Budget.Pulls, size); err != nil {
 		return nil, err
 	}
@@ -47,5 +47,5 @@ func (a *API) FitLeases(c *fiber.Ctx, queueName string, pull queue.Pull, leases 
 	pull.Present = func() bool { return !hasHungUp(conn) }
 	pull.Count = count
 	pull.Wait = 0
-	return a.Broker.Pull(context.Background(), queueName, pull)
+	return a.Broker.Leases.Pull(context.Background(), queueName, pull)
 }

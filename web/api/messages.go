@@ -57,9 +57,9 @@ func (a *API) getMessage(r *Request) error {
 	if err != nil {
 		return invalidIn(invalidQuery, queue.Invalid("history", "Invalid input: expected true or false"))
 	}
-	find := a.Broker.Message
+	find := a.Broker.Messages.Get
 	if history {
-		find = a.Broker.Latest
+		find = a.Broker.Messages.Latest
 	}
 	m, err := a.ReadMessage(r.Ctx, find, r.Queue, r.ID)
 	if err != nil {
@@ -73,7 +73,7 @@ func (a *API) getMessage(r *Request) error {
 }
 
 func (a *API) deleteMessage(r *Request) error {
-	if err := a.Broker.Delete(r.ctx(), r.Queue, r.ID); err != nil {
+	if err := a.Broker.Messages.Delete(r.ctx(), r.Queue, r.ID); err != nil {
 		return err
 	}
 	return r.noContent()
@@ -117,7 +117,7 @@ func (a *API) retimeMessage(r *Request) error {
 		return err
 	}
 	to := queue.Retiming{DelayMs: body.TTL.Value + body.DelayMs.Value, RunAt: int64(body.RunAt), ToBack: body.TTL.Given}
-	return r.replyPlacement(a.Broker.Retime(r.ctx(), r.Queue, r.ID, to))
+	return r.replyPlacement(a.Broker.Messages.Retime(r.ctx(), r.Queue, r.ID, to))
 }
 
 func (a *API) replayMessage(r *Request) error {
@@ -125,5 +125,5 @@ func (a *API) replayMessage(r *Request) error {
 	if err := r.refuseBody(advice); err != nil {
 		return err
 	}
-	return r.replyPlacement(a.Broker.Replay(r.ctx(), r.Queue, r.ID))
+	return r.replyPlacement(a.Broker.Messages.Replay(r.ctx(), r.Queue, r.ID))
 }

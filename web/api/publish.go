@@ -102,7 +102,7 @@ func (a *API) publish(r *Request) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := a.Broker.Publish(r.ctx(), r.Queue, draft)
+	receipt, err := a.Broker.Messages.Publish(r.ctx(), r.Queue, draft)
 	if err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 			drafts = append(drafts, draft)
 		}
 	}
-	stored, err := r.api.Broker.PublishAll(r.ctx(), r.Queue, drafts)
+	stored, err := r.api.Broker.Messages.PublishAll(r.ctx(), r.Queue, drafts)
 	if err != nil {
 		return err
 	}

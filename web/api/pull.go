@@ -83,7 +83,7 @@ func (a *API) consume(r *Request) error {
 	if pull.Wait > 0 {
 		leases, err = a.longPoll(r, pull)
 	} else {
-		leases, err = a.Broker.Pull(r.ctx(), r.Queue, pull)
+		leases, err = a.Broker.Leases.Pull(r.ctx(), r.Queue, pull)
 	}
 	if err == nil {
 		leases, err = a.FitLeases(r.Ctx, r.Queue, pull, leases)
@@ -116,9 +116,9 @@ func (a *API) longPoll(r *Request, pull queue.Pull) ([]queue.Lease, error) {
 	conn := r.Context().Conn()
 	pull.Present = func() bool { return !hasHungUp(conn) }
 
-	leases, err := a.Broker.Pull(ctx, r.Queue, pull)
+	leases, err := a.Broker.Leases.Pull(ctx, r.Queue, pull)
 	if a.Auth.Revoked(r.ctx(), r.Caller) {
-		a.Broker.HandBack(leases)
+		a.Broker.Leases.HandBack(leases)
 		return nil, auth.ErrUnauthenticated
 	}
 	return leases, err
@@ -126,7 +126,7 @@ func (a *API) longPoll(r *Request, pull queue.Pull) ([]queue.Lease, error) {
 
 // settleByID settles whichever lease holds the message, as TheMQ's clients have no token to give.
 func (a *API) settleByID(r *Request, how queue.Settlement) (queue.Receipt, error) {
-	return a.Broker.Settle(r.ctx(), queue.LeaseID{Queue: r.Queue, MessageID: r.ID}, how)
+	return a.Broker.Leases.Settle(r.ctx(), queue.LeaseID{Queue: r.Queue, MessageID: r.ID}, how)
 }
 
 func (a *API) ackByID(r *Request) error {
@@ -171,7 +171,7 @@ func (a *API) requeueByID(r *Request) error {
 // which either work or fail in sight.
 func (a *API) requeueDead(r *Request, how queue.Settlement) (queue.Receipt, error) {
 	if how.NewData == "" && how.Ms == 0 {
-		return a.Broker.Replay(r.ctx(), r.Queue, r.ID)
+		return a.Broker.Messages.Replay(r.ctx(), r.Queue, r.ID)
 	}
 	return queue.Receipt{}, &Error{
 		Status: fiber.StatusConflict,
@@ -187,7 +187,7 @@ func (a *API) cancelConsumer(r *Request) error {
 	if err := cmp.Or(err, queue.CheckConsumerID(consumerID)); err != nil {
 		return invalidIn(invalidPath, err)
 	}
-	requeued, err := a.Broker.Cancel(r.ctx(), r.Queue, consumerID)
+	requeued, err := a.Broker.Leases.Cancel(r.ctx(), r.Queue, consumerID)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (a *API) depthOf(s *queue.Stats) depthView {
 
 // listQueues gives a page by name. Any key may call it, to test itself and to offer a choice.
 func (a *API) listQueues(r *Request) error {
-	names, err := a.Broker.Queues(r.ctx())
+	names, err := a.Broker.Queues.Names(r.ctx())
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (a *API) listQueues(r *Request) error {
 	if len(names) > queuesPerPage {
 		names, page.Cursor = names[:queuesPerPage], names[queuesPerPage-1]
 	}
-	all, err := a.Broker.StatsOf(r.ctx(), names)
+	all, err := a.Broker.Queues.StatsOf(r.ctx(), names)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (a *API) declareQueue(r *Request) error {
 	if err := r.refuseBody(advice); err != nil {
 		return err
 	}
-	created, err := a.Broker.Declare(r.ctx(), r.Queue)
+	created, err := a.Broker.Queues.Declare(r.ctx(), r.Queue)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ type queueView struct {
 }
 
 func (a *API) getQueue(r *Request) error {
-	s, err := a.Broker.Stats(r.ctx(), r.Queue)
+	s, err := a.Broker.Queues.Stats(r.ctx(), r.Queue)
 	if err != nil {
 		return err
 	}
@@ -140,8 +140,8 @@ func (a *API) configureQueue(r *Request) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err := a.Broker.Configure(r.ctx(), r.Queue, func(s *queue.Settings) error {
-		return PatchSettings(body, s, a.Broker.DefaultSettings())
+	if _, _, err := a.Broker.Queues.Configure(r.ctx(), r.Queue, func(s *queue.Settings) error {
+		return PatchSettings(body, s, a.Broker.Queues.DefaultSettings())
 	}); err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (a *API) deleteQueue(r *Request) error {
 	if err := r.refuseBody(advice); err != nil {
 		return err
 	}
-	if err := a.Broker.Drop(r.ctx(), r.Queue); err != nil {
+	if err := a.Broker.Queues.Drop(r.ctx(), r.Queue); err != nil {
 		return err
 	}
 	return r.noContent()

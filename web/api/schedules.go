@@ -73,7 +73,7 @@ func (a *API) listSchedules(r *Request) error {
 	if _, err := a.ReservePage(r.Ctx); err != nil {
 		return err
 	}
-	all, err := a.Broker.Schedules(r.ctx(), r.Queue)
+	all, err := a.Broker.Schedules.List(r.ctx(), r.Queue)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (a *API) listSchedules(r *Request) error {
 }
 
 func (a *API) getSchedule(r *Request) error {
-	s, err := a.Broker.Schedule(r.ctx(), r.Queue, r.Name)
+	s, err := a.Broker.Schedules.Get(r.ctx(), r.Queue, r.Name)
 	return r.replySchedule(fiber.StatusOK, s, err)
 }
 
@@ -94,7 +94,7 @@ func (a *API) putSchedule(r *Request) error {
 	if err := r.decode(&body, maxSettingsBytes); err != nil {
 		return err
 	}
-	s, created, err := a.Broker.SaveSchedule(r.ctx(), r.Queue, queue.Schedule{
+	s, created, err := a.Broker.Schedules.Save(r.ctx(), r.Queue, queue.Schedule{
 		Name: r.Name, Timing: body.timing(), Data: string(body.Data), Key: body.Key, Overlap: body.Overlap,
 		Paused: body.Paused,
 	})
@@ -102,7 +102,7 @@ func (a *API) putSchedule(r *Request) error {
 }
 
 func (a *API) deleteSchedule(r *Request) error {
-	if err := a.Broker.DeleteSchedule(r.ctx(), r.Queue, r.Name); err != nil {
+	if err := a.Broker.Schedules.Delete(r.ctx(), r.Queue, r.Name); err != nil {
 		return err
 	}
 	return r.noContent()

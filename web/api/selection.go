@@ -85,7 +85,7 @@ func (a *API) listMessages(r *Request) error {
 	if err != nil {
 		return err
 	}
-	page, cursor, err := a.Broker.List(r.ctx(), r.Queue, s.filter(), limit, s.Cursor)
+	page, cursor, err := a.Broker.Messages.List(r.ctx(), r.Queue, s.filter(), limit, s.Cursor)
 	if err != nil {
 		return invalidIn(invalidQuery, err)
 	}
@@ -107,8 +107,8 @@ func (a *API) listMessages(r *Request) error {
 	return sendJSON(r.Ctx, fiber.StatusOK, body)
 }
 
-func (a *API) replayAll(r *Request) error { return r.inBulk("replayed", a.Broker.ReplayAll) }
-func (a *API) purge(r *Request) error     { return r.inBulk("purged", a.Broker.Purge) }
+func (a *API) replayAll(r *Request) error { return r.inBulk("replayed", a.Broker.Messages.ReplayAll) }
+func (a *API) purge(r *Request) error     { return r.inBulk("purged", a.Broker.Messages.Purge) }
 
 // inBulk takes the filter from the query, the body or both.
 func (r *Request) inBulk(countName string, change queue.BulkChange) error {

@@ -63,7 +63,7 @@ func (r *Request) maySee(t dispatch.Target) bool {
 }
 
 func (a *API) listTargets(r *Request) error {
-	stats, err := a.Broker.Stats(r.ctx(), r.Queue)
+	stats, err := a.Broker.Queues.Stats(r.ctx(), r.Queue)
 	if err != nil {
 		return err
 	}

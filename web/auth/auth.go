@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"sluice/queue"
+	"sluice/queue/catalog"
 	"sluice/webhooks"
 )
 
@@ -61,8 +62,8 @@ type Authenticator struct {
 	token      [sha256.Size]byte // hashed, so that comparing hides its length too
 	disabled   bool
 	signingKey []byte
-	keys       *queue.Shelf
-	callers    *queue.Cache[Caller]
+	keys       *catalog.Collection
+	callers    *catalog.Cache[Caller]
 	restored   restoredTokens
 }
 
@@ -76,10 +77,10 @@ type Config struct {
 // New gives an authenticator over the broker's keys.
 func New(ctx context.Context, broker *queue.Broker, cfg Config) (*Authenticator, error) {
 	signingKey, err := webhooks.SigningKey(ctx, broker, "keys")
-	keys := broker.Shelf("keys")
+	keys := broker.Catalog.Collection("keys")
 	return &Authenticator{
 		token: sha256.Sum256([]byte(cfg.Token)), disabled: cfg.Disabled,
-		signingKey: signingKey, keys: keys, callers: queue.NewCache(keys, callerOf),
+		signingKey: signingKey, keys: keys, callers: catalog.NewCache(keys, callerOf),
 		restored: newRestoredTokens(broker),
 	}, err
 }

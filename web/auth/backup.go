@@ -10,6 +10,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"sluice/queue"
+	"sluice/queue/catalog"
 )
 
 // An ExportedKey is a key with the hash of its token. Another store can then recognise the
@@ -21,13 +22,13 @@ type ExportedKey struct {
 
 // restoredTokens has, by key id, the hash of each token that another store signed.
 type restoredTokens struct {
-	shelf  *queue.Shelf
-	hashes *queue.Cache[string]
+	collection *catalog.Collection
+	hashes     *catalog.Cache[string]
 }
 
 func newRestoredTokens(broker *queue.Broker) restoredTokens {
-	shelf := broker.Shelf("restored-tokens")
-	return restoredTokens{shelf, queue.NewCache(shelf, func(hash string) (string, error) { return hash, nil })}
+	collection := broker.Catalog.Collection("restored-tokens")
+	return restoredTokens{collection, catalog.NewCache(collection, func(hash string) (string, error) { return hash, nil })}
 }
 
 func hashOf(token string) string {
@@ -53,7 +54,7 @@ func (a *Authenticator) ExportKeys(ctx context.Context) ([]ExportedKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	hashes, err := a.restored.shelf.All(ctx)
+	hashes, err := a.restored.collection.All(ctx)
 	exported := make([]ExportedKey, len(keys))
 	for i, key := range keys {
 		token, signErr := a.tokenOf(key.ID)
@@ -70,7 +71,7 @@ func (a *Authenticator) RestoreKey(ctx context.Context, key ExportedKey) error {
 	if err := cmp.Or(queue.CheckName("key.id", "Key id", key.ID), key.check()); err != nil {
 		return err
 	}
-	if _, err := a.restored.shelf.Set(ctx, key.ID, key.TokenSHA256); err != nil {
+	if _, err := a.restored.collection.Set(ctx, key.ID, key.TokenSHA256); err != nil {
 		return err
 	}
 	return a.store(ctx, key.Key)

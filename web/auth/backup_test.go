@@ -17,14 +17,14 @@ func TestRevokingARestoredKeyLeavesNothingOfIt(t *testing.T) {
 	if err := a.RestoreKey(ctx, ExportedKey{key, hashOf("its token")}); err != nil {
 		t.Fatal(err)
 	}
-	if hashes, err := a.restored.shelf.All(ctx); len(hashes) != 1 {
+	if hashes, err := a.restored.collection.All(ctx); len(hashes) != 1 {
 		t.Fatalf("once restored, the hashes are %v (%v)", hashes, err)
 	}
 
 	if found, err := a.RevokeKey(ctx, key.ID); !found || err != nil {
 		t.Fatalf("revoking gave %v, %v", found, err)
 	}
-	if hashes, err := a.restored.shelf.All(ctx); len(hashes) != 0 || err != nil {
+	if hashes, err := a.restored.collection.All(ctx); len(hashes) != 0 || err != nil {
 		t.Errorf("once revoked, the hashes are %v (%v)", hashes, err)
 	}
 }

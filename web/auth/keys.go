@@ -123,7 +123,7 @@ func (a *Authenticator) Keys(ctx context.Context) ([]Key, error) {
 func (a *Authenticator) RevokeKey(ctx context.Context, id string) (bool, error) {
 	old, err := a.keys.Delete(ctx, id)
 	if err == nil {
-		_, err = a.restored.shelf.Delete(ctx, id)
+		_, err = a.restored.collection.Delete(ctx, id)
 	}
 	return old != "", err
 }

@@ -121,7 +121,7 @@ func (m *Message) Draft() (queue.Draft, error) {
 	return queue.Draft{
 		ID: m.ID, Key: m.Key, Payload: payload, DelayMs: new(int64), RunAt: m.AvailableAt, Skip: true, Retry: m.Retry,
 		DedupeMs: m.DedupeMs,
-		Past: &queue.Past{
+		Origin: &queue.Origin{
 			CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt, Deliveries: m.DeliveryCount, Spent: m.Spent,
 			Attempts: m.Attempts, WebhookID: m.WebhookID, Place: m.Place, Order: m.Order,
 			Delayed: state == queue.Delayed, Dead: state == queue.Dead, DeadAt: m.DeadAt,
@@ -137,10 +137,10 @@ func isWellFormed(p queue.Payload) bool {
 	case queue.Request:
 		return strings.Contains(p.Bytes, "\n\n") &&
 			isWellFormed(queue.Payload{Bytes: string(webhooks.AppendData(nil, p))})
-	case queue.Batch:
-		parts := p.Parts()
-		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part queue.Part) bool {
-			return part.Payload.Form == queue.Batch || !isWellFormed(part.Payload)
+	case queue.Merged:
+		parts := p.Members()
+		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part queue.Member) bool {
+			return part.Payload.Form == queue.Merged || !isWellFormed(part.Payload)
 		})
 	}
 	return false

@@ -123,7 +123,7 @@ func (m *Meters) forgetRemoved(all []queue.Stats) {
 func (m *Meters) Write(ctx context.Context, to io.Writer, broker *queue.Broker, sees func(queue string) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	all, err := broker.AllStats(ctx)
+	all, err := broker.Queues.AllStats(ctx)
 	if err == nil {
 		m.forgetRemoved(all)
 	}

@@ -40,10 +40,10 @@ func (s *Server) send(r *request) (any, error) {
 	} else {
 		err = cmp.Or[error](err, errNotString)
 	}
-	if err := cmp.Or(err, s.API.Broker.CheckDraft(&draft)); err != nil {
+	if err := cmp.Or(err, s.API.Broker.Messages.CheckDraft(&draft)); err != nil {
 		return nil, cmp.Or(s.requireQueue(r), err) // RSMQ reports a missing queue first
 	}
-	results, err := s.API.Broker.PublishDeclared(r.ctx(), r.queue, []queue.Draft{draft})
+	results, err := s.API.Broker.Messages.PublishDeclared(r.ctx(), r.queue, []queue.Draft{draft})
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (s *Server) take(r *request, visibilityMs int64, settle func(*queue.Lease) 
 		return nil, err
 	}
 	pull := queue.Pull{ConsumerID: consumerID, Count: 1, VisibilityMs: visibilityMs}
-	leases, err := s.API.Broker.Pull(r.ctx(), r.queue, pull)
+	leases, err := s.API.Broker.Leases.Pull(r.ctx(), r.queue, pull)
 	if err == nil {
 		leases, err = s.API.FitLeases(r.Ctx, r.queue, pull, leases)
 	}
@@ -119,7 +119,7 @@ func (s *Server) receive(r *request) (any, error) {
 	return s.take(r, visibilityMs, func(lease *queue.Lease) error {
 		if lease.VisibleAt-lease.UpdatedAt == briefestMs {
 			// So that the very next receive can have it. If this fails, the lease has expired anyway.
-			_, _ = s.API.Broker.Settle(r.ctx(), lease.LeaseID(), queue.Settlement{Verb: queue.Release})
+			_, _ = s.API.Broker.Leases.Settle(r.ctx(), lease.LeaseID(), queue.Settlement{Verb: queue.Release})
 		}
 		return nil
 	})
@@ -127,7 +127,7 @@ func (s *Server) receive(r *request) (any, error) {
 
 func (s *Server) pop(r *request) (any, error) {
 	return s.take(r, defaultVTMs, func(lease *queue.Lease) error {
-		_, err := s.API.Broker.Settle(r.ctx(), lease.LeaseID(), queue.Settlement{Verb: queue.Ack})
+		_, err := s.API.Broker.Leases.Settle(r.ctx(), lease.LeaseID(), queue.Settlement{Verb: queue.Ack})
 		return err
 	})
 }
@@ -136,7 +136,7 @@ func (s *Server) pop(r *request) (any, error) {
 // RSMQ makes no difference between the two, and a message can pass from one to the other.
 func (s *Server) inAnyState(r *request, ifLeased queue.Settlement, ifWaiting func() error) (result, error) {
 	for {
-		_, err := s.API.Broker.Settle(r.ctx(), queue.LeaseID{Queue: r.queue, MessageID: r.id}, ifLeased)
+		_, err := s.API.Broker.Leases.Settle(r.ctx(), queue.LeaseID{Queue: r.queue, MessageID: r.id}, ifLeased)
 		if errors.Is(err, queue.ErrNotLeased) {
 			err = ifWaiting()
 		}
@@ -155,7 +155,7 @@ func (s *Server) inAnyState(r *request, ifLeased queue.Settlement, ifWaiting fun
 // deleteMessage is how an RSMQ consumer says that it is done, so a leased message is acked.
 func (s *Server) deleteMessage(r *request) (any, error) {
 	return s.inAnyState(r, queue.Settlement{Verb: queue.Ack}, func() error {
-		return s.API.Broker.Delete(r.ctx(), r.queue, r.id)
+		return s.API.Broker.Messages.Delete(r.ctx(), r.queue, r.id)
 	})
 }
 
@@ -173,7 +173,7 @@ func (s *Server) changeVisibility(r *request) (any, error) {
 		ifLeased.Verb = queue.Release
 	}
 	changed, err := s.inAnyState(r, ifLeased, func() error {
-		_, err := s.API.Broker.Retime(r.ctx(), r.queue, r.id, queue.Retiming{DelayMs: ms, ToBack: true})
+		_, err := s.API.Broker.Messages.Retime(r.ctx(), r.queue, r.id, queue.Retiming{DelayMs: ms, ToBack: true})
 		return err
 	})
 	if err == nil && changed.Result == 0 {

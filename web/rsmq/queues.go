@@ -20,7 +20,7 @@ type result struct {
 
 // listQueues leaves out the names that these routes cannot address.
 func (s *Server) listQueues(r *request) (any, error) {
-	names, err := s.API.Broker.Queues(r.ctx())
+	names, err := s.API.Broker.Queues.Names(r.ctx())
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !qnameFormat.MatchString(name) || !r.caller.Sees(name)
 	})
@@ -56,13 +56,13 @@ func (s *Server) createQueue(r *request) (any, error) {
 	if f.hasAttribute() && !r.caller.Operator {
 		return nil, errKeyChoseAttributes
 	}
-	settings := s.API.Broker.DefaultSettings()
+	settings := s.API.Broker.Queues.DefaultSettings()
 	settings.VisibilityTimeoutMs, settings.Maxsize = defaultVTMs, maxMaxsize
 	settings.Retry.MaxAttempts = 0 // RSMQ never gives up on a message
 	if err := f.applyTo(&settings); err != nil {
 		return nil, err
 	}
-	created, err := s.API.Broker.Create(r.ctx(), r.queue, settings)
+	created, err := s.API.Broker.Queues.Create(r.ctx(), r.queue, settings)
 	if err == nil && !created {
 		err = errQueueExists
 	}
@@ -82,7 +82,7 @@ type attributes struct {
 }
 
 func (s *Server) getAttributes(r *request) (any, error) {
-	stats, err := s.API.Broker.Stats(r.ctx(), r.queue)
+	stats, err := s.API.Broker.Queues.Stats(r.ctx(), r.queue)
 	hidden := stats.Delayed + stats.Unacked
 	return attributes{
 		VT: stats.Settings.VisibilityTimeoutMs / 1000, Delay: stats.Settings.DelayMs / 1000,
@@ -105,14 +105,16 @@ func (s *Server) setAttributes(r *request) (any, error) {
 	if err := cmp.Or(f.applyTo(&queue.Settings{}), s.requireQueue(r)); err != nil {
 		return nil, err
 	}
-	if _, _, err := s.API.Broker.Configure(r.ctx(), r.queue, f.applyTo); err != nil {
+	if _, _, err := s.API.Broker.Queues.Configure(r.ctx(), r.queue, f.applyTo); err != nil {
 		return nil, err
 	}
 	return s.getAttributes(r)
 }
 
-func (s *Server) requireQueue(r *request) error { return s.API.Broker.CheckExists(r.ctx(), r.queue) }
+func (s *Server) requireQueue(r *request) error {
+	return s.API.Broker.Queues.CheckExists(r.ctx(), r.queue)
+}
 
 func (s *Server) deleteQueue(r *request) (any, error) {
-	return result{1}, s.API.Broker.Drop(r.ctx(), r.queue)
+	return result{1}, s.API.Broker.Queues.Drop(r.ctx(), r.queue)
 }

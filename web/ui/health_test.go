@@ -28,41 +28,41 @@ func TestHealthFollowsAQueueThroughFailureAndRecovery(t *testing.T) {
 	}
 	run := func(verb queue.Verb) {
 		t.Helper()
-		leases, err := broker.Pull(ctx, "q", queue.Pull{ConsumerID: "c", Count: 1})
+		leases, err := broker.Leases.Pull(ctx, "q", queue.Pull{ConsumerID: "c", Count: 1})
 		if len(leases) != 1 {
 			t.Fatalf("pulled %d messages: %v", len(leases), err)
 		}
-		must(broker.Settle(ctx, leases[0].LeaseID(), queue.Settlement{Verb: verb}))
+		must(broker.Leases.Settle(ctx, leases[0].LeaseID(), queue.Settlement{Verb: verb}))
 	}
 	want := func(word, fix string, attention bool) {
 		t.Helper()
-		stats, err := broker.Stats(ctx, "q")
+		stats, err := broker.Queues.Stats(ctx, "q")
 		h := u.healthOf(&stats)
 		if err != nil || h.Word != word || h.Fix.Label != fix || h.needsAttention() != attention {
 			t.Fatalf("the health is %+v (%v), want %s with %q", h, err, word, fix)
 		}
 	}
 
-	must(broker.Declare(ctx, "q"))
+	must(broker.Queues.Declare(ctx, "q"))
 	want("Idle", "", false)
-	must(broker.Publish(ctx, "q", queue.Draft{ID: "m", Payload: queue.Payload{Bytes: "1"}}))
+	must(broker.Messages.Publish(ctx, "q", queue.Draft{ID: "m", Payload: queue.Payload{Bytes: "1"}}))
 	want("Stuck", "Add target", true)
 	run(queue.Fail)
 	want("Failing", "See why", true)
-	must(broker.Retime(ctx, "q", "m", queue.Retiming{}))
+	must(broker.Messages.Retime(ctx, "q", "m", queue.Retiming{}))
 	run(queue.Bury)
 	want("Undelivered", "See why", true)
-	must(broker.Replay(ctx, "q", "m"))
+	must(broker.Messages.Replay(ctx, "q", "m"))
 	run(queue.Ack)
 	want("Flowing", "", false)
 
 	// One failure among successes is no trouble.
-	must(broker.Publish(ctx, "q", queue.Draft{ID: "n", Payload: queue.Payload{Bytes: "1"}}))
+	must(broker.Messages.Publish(ctx, "q", queue.Draft{ID: "n", Payload: queue.Payload{Bytes: "1"}}))
 	clock.Add(queue.Recent.PeriodMs)
 	run(queue.Fail)
 	want("Flowing", "", false)
 
-	must(broker.Retime(ctx, "q", "n", queue.Retiming{DelayMs: 3_600_000}))
+	must(broker.Messages.Retime(ctx, "q", "n", queue.Retiming{DelayMs: 3_600_000}))
 	clock.Add(20 * 60_000)
 	want("Waiting", "", false)
 }

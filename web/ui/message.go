@@ -23,7 +23,7 @@ func (u *UI) showMessage(r *request) error {
 		return err
 	}
 	id := r.query.Get("id")
-	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, id)
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Messages.Latest, r.queue, id)
 	if errors.Is(err, queue.ErrNoMessage) {
 		// Not an error: this is how the page of a message ends in a queue with no history.
 		return r.show("message", id, nil)
@@ -77,7 +77,7 @@ func isShallow(payload []byte) bool {
 }
 
 func (u *UI) downloadPayload(r *request) error {
-	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, r.query.Get("id"))
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Messages.Latest, r.queue, r.query.Get("id"))
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (u *UI) publish(r *request) error {
 	}}
 	var receipt queue.Receipt
 	if r.submit(f, func() (err error) {
-		receipt, err = u.Broker.Publish(r.ctx, r.queue, draft)
+		receipt, err = u.Broker.Messages.Publish(r.ctx, r.queue, draft)
 		return err
 	}) {
 		return r.done(messageURL(r.queue, receipt.ID), "Published. This page follows the message.")
@@ -112,7 +112,7 @@ func (u *UI) editMessage(r *request) error {
 	if err := r.loadQueue(queue.Recent); err != nil {
 		return err
 	}
-	m, err := u.ReadMessage(r.Ctx, u.Broker.Latest, r.queue, r.query.Get("id"))
+	m, err := u.ReadMessage(r.Ctx, u.Broker.Messages.Latest, r.queue, r.query.Get("id"))
 	if err != nil {
 		return err
 	}
@@ -143,11 +143,11 @@ func (u *UI) editMessage(r *request) error {
 			return queue.Invalid("", "This message is now %s, so it was not changed.", stateWord(m.State).Word)
 		case draft.Payload != m.Payload:
 			draft.RunAt = max(1, draft.RunAt)
-			_, err = u.Broker.Publish(r.ctx, r.queue, draft)
+			_, err = u.Broker.Messages.Publish(r.ctx, r.queue, draft)
 		case m.State == queue.Dead:
-			_, err = u.Broker.Replay(r.ctx, r.queue, m.ID)
+			_, err = u.Broker.Messages.Replay(r.ctx, r.queue, m.ID)
 		case draft.RunAt != m.AvailableAt:
-			_, err = u.Broker.Retime(r.ctx, r.queue, m.ID, queue.Retiming{RunAt: draft.RunAt})
+			_, err = u.Broker.Messages.Retime(r.ctx, r.queue, m.ID, queue.Retiming{RunAt: draft.RunAt})
 		}
 		return err
 	}) {

@@ -95,7 +95,7 @@ func (u *UI) showMessages(r *request) error {
 	var page []queue.Message
 	var cursor string
 	if err == nil {
-		page, cursor, err = u.Broker.List(r.ctx, r.queue, filter, rowsPerPage, r.query.Get("cursor"))
+		page, cursor, err = u.Broker.Messages.List(r.ctx, r.queue, filter, rowsPerPage, r.query.Get("cursor"))
 	}
 	if err != nil {
 		f.refuse(err, r.explain(err))
@@ -109,7 +109,7 @@ func (u *UI) showMessages(r *request) error {
 	if r.query.Has("cursor") {
 		list.First = list.Here
 	} else if filter.Text != "" {
-		if _, err := u.Broker.Latest(r.ctx, r.queue, filter.Text); err == nil {
+		if _, err := u.Broker.Messages.Latest(r.ctx, r.queue, filter.Text); err == nil {
 			list.ByID = messageURL(r.queue, filter.Text)
 		}
 	}
@@ -155,14 +155,14 @@ func (r *request) changeChosen(then, pastTense string, change func(id string) er
 
 func (u *UI) replayChosen(r *request) error {
 	return r.changeChosen(r.back(), "Replayed", func(id string) error {
-		_, err := u.Broker.Replay(r.ctx, r.queue, id)
+		_, err := u.Broker.Messages.Replay(r.ctx, r.queue, id)
 		return err
 	})
 }
 
 func (u *UI) runChosen(r *request) error {
 	return r.changeChosen(r.back(), "Brought forward", func(id string) error {
-		_, err := u.Broker.Retime(r.ctx, r.queue, id, queue.Retiming{})
+		_, err := u.Broker.Messages.Retime(r.ctx, r.queue, id, queue.Retiming{})
 		return err
 	})
 }
@@ -174,7 +174,7 @@ func (u *UI) deleteChosen(r *request) error {
 				words.Clip(strings.Join(ids, ", "), 300), r.queue), "Delete")
 	}
 	return r.changeChosen(r.here("id", ""), "Deleted", func(id string) error {
-		return u.Broker.Delete(r.ctx, r.queue, id)
+		return u.Broker.Messages.Delete(r.ctx, r.queue, id)
 	})
 }
 
@@ -188,7 +188,7 @@ func (u *UI) replayAll(r *request) error {
 			"The receiver has already handled "+describe(r.stats, filter)+", and will get each as a new delivery.",
 			"Replay")
 	}
-	return r.changeAll("Replayed", filter, u.Broker.ReplayAll)
+	return r.changeAll("Replayed", filter, u.Broker.Messages.ReplayAll)
 }
 
 func (u *UI) purge(r *request) error {
@@ -200,7 +200,7 @@ func (u *UI) purge(r *request) error {
 		return r.confirm("Purge these messages?",
 			"This deletes "+describe(r.stats, filter)+". Running messages stay. It cannot be undone.", "Purge")
 	}
-	return r.changeAll("Purged", filter, u.Broker.Purge)
+	return r.changeAll("Purged", filter, u.Broker.Messages.Purge)
 }
 
 func (r *request) bulkFilter() (queue.Filter, error) {

@@ -23,7 +23,7 @@ type queueRow struct {
 }
 
 func (u *UI) showOverview(r *request) error {
-	all, err := u.Broker.AllStats(r.ctx)
+	all, err := u.Broker.Queues.AllStats(r.ctx)
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (u *UI) showQueue(r *request) error {
 		if _, err := u.ReservePage(r.Ctx); err != nil {
 			return err
 		}
-		dead, _, err := u.Broker.List(r.ctx, r.queue, queue.Filter{State: queue.Dead}, 1, "")
+		dead, _, err := u.Broker.Messages.List(r.ctx, r.queue, queue.Filter{State: queue.Dead}, 1, "")
 		if err != nil {
 			return err
 		} else if len(dead) > 0 {
@@ -79,7 +79,7 @@ func publishCommand(origin, queueName string) string {
 // queueNames are suggestions, which a form can do without if they cannot be read.
 func (r *request) queueNames() []option {
 	const mostOffered = 200
-	names, _ := r.ui.Broker.Queues(r.ctx)
+	names, _ := r.ui.Broker.Queues.Names(r.ctx)
 	return plainOptions(names[:min(len(names), mostOffered)]...)
 }
 
@@ -97,7 +97,7 @@ func (u *UI) newQueue(r *request) error {
 			hint("Publishing to a name, or adding a target to it, creates its queue too.").wide(),
 	}}}}
 	if r.submit(f, func() error {
-		created, err := u.Broker.Declare(r.ctx, name)
+		created, err := u.Broker.Queues.Declare(r.ctx, name)
 		if err == nil && !created {
 			return queue.Invalid("queue", "There is already a queue of this name; choose another.")
 		}
@@ -114,7 +114,7 @@ func (u *UI) pauseQueue(paused bool) handler {
 		if err := r.loadQueue(queue.Recent); err != nil {
 			return err
 		}
-		if _, _, err := u.Broker.Configure(r.ctx, r.queue, func(s *queue.Settings) error {
+		if _, _, err := u.Broker.Queues.Configure(r.ctx, r.queue, func(s *queue.Settings) error {
 			s.Paused = paused
 			return nil
 		}); err != nil {
@@ -142,7 +142,7 @@ func (u *UI) deleteQueue(r *request) error {
 				words.Plural(s.Ready+s.Delayed+s.Unacked+s.Dead, "unfinished message"),
 				words.Plural(len(s.Targets), "target")), "Delete queue")
 	}
-	if err := u.Broker.Drop(r.ctx, r.queue); err != nil {
+	if err := u.Broker.Queues.Drop(r.ctx, r.queue); err != nil {
 		return err
 	}
 	return r.done(home, "Deleted %s.", r.queue)
@@ -154,7 +154,7 @@ func (u *UI) editSettings(r *request) error {
 	}
 	f := settingsForm(new(r.stats.Settings))
 	if r.submit(f, func() error {
-		_, _, err := u.Broker.Configure(r.ctx, r.queue, func(s *queue.Settings) error {
+		_, _, err := u.Broker.Queues.Configure(r.ctx, r.queue, func(s *queue.Settings) error {
 			edited := *s
 			if err := settingsForm(&edited).read(r.form); err != nil {
 				return err
@@ -163,7 +163,7 @@ func (u *UI) editSettings(r *request) error {
 			if err != nil {
 				return err
 			}
-			return api.PatchSettings(patch, s, u.Broker.DefaultSettings())
+			return api.PatchSettings(patch, s, u.Broker.Queues.DefaultSettings())
 		})
 		return err
 	}) {

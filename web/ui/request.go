@@ -74,7 +74,7 @@ func (r *request) readForm() error {
 }
 
 func (r *request) loadQueue(span queue.Span) error {
-	stats, err := r.ui.Broker.StatsOver(r.ctx, r.queue, span)
+	stats, err := r.ui.Broker.Queues.StatsOver(r.ctx, r.queue, span)
 	if err == nil {
 		r.stats = &stats
 	}

@@ -25,7 +25,7 @@ func scheduleURL(queueName, name string) string {
 }
 
 func (u *UI) scheduleRows(ctx context.Context, queueName string) ([]scheduleRow, error) {
-	all, err := u.Broker.Schedules(ctx, queueName)
+	all, err := u.Broker.Schedules.List(ctx, queueName)
 	rows := make([]scheduleRow, len(all))
 	for i, s := range all {
 		rows[i] = scheduleRow{s, queueName, scheduleURL(queueName, s.Name)}
@@ -34,7 +34,7 @@ func (u *UI) scheduleRows(ctx context.Context, queueName string) ([]scheduleRow,
 }
 
 func (u *UI) showSchedules(r *request) error {
-	names, err := u.Broker.Queues(r.ctx)
+	names, err := u.Broker.Queues.Names(r.ctx)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (r *request) serveSchedule(title string, f *form, row *scheduleRow, check f
 		_ = f.read(r.form) // a half-typed field is no error yet
 	} else if r.submit(f, func() (err error) {
 		if err = check(); err == nil {
-			_, _, err = r.ui.Broker.SaveSchedule(r.ctx, row.Queue, row.Schedule)
+			_, _, err = r.ui.Broker.Schedules.Save(r.ctx, row.Queue, row.Schedule)
 		}
 		return err
 	}) {
@@ -132,13 +132,13 @@ func (u *UI) newSchedule(r *request) error {
 	f.Submit = "Add schedule"
 	f.prepend(r.queueField(&row.Queue), text("name", "Name", &row.Name).example("daily-report"))
 	return r.serveSchedule("New schedule", f, row, func() error {
-		_, err := u.Broker.Schedule(r.ctx, row.Queue, row.Name)
+		_, err := u.Broker.Schedules.Get(r.ctx, row.Queue, row.Name)
 		return mustBeNew("schedule", err)
 	})
 }
 
 func (u *UI) editSchedule(r *request) error {
-	s, err := u.Broker.Schedule(r.ctx, r.queue, r.name)
+	s, err := u.Broker.Schedules.Get(r.ctx, r.queue, r.name)
 	if err = cmp.Or(err, r.loadQueue(queue.Recent)); err != nil {
 		return err
 	}
@@ -148,9 +148,9 @@ func (u *UI) editSchedule(r *request) error {
 
 func (u *UI) pauseSchedule(paused bool) handler {
 	return func(r *request) error {
-		s, err := u.Broker.Schedule(r.ctx, r.queue, r.name)
+		s, err := u.Broker.Schedules.Get(r.ctx, r.queue, r.name)
 		if s.Paused = paused; err == nil {
-			_, _, err = u.Broker.SaveSchedule(r.ctx, r.queue, s)
+			_, _, err = u.Broker.Schedules.Save(r.ctx, r.queue, s)
 		}
 		if err != nil {
 			return err
@@ -164,7 +164,7 @@ func (u *UI) deleteSchedule(r *request) error {
 		return r.confirm("Delete the schedule "+r.name+"?",
 			"It publishes no more. The messages that it has published stay.", "Delete schedule")
 	}
-	if err := u.Broker.DeleteSchedule(r.ctx, r.queue, r.name); err != nil {
+	if err := u.Broker.Schedules.Delete(r.ctx, r.queue, r.name); err != nil {
 		return err
 	}
 	return r.done("schedules", "Deleted %s.", r.name)

@@ -13,6 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"sluice/queue"
+	"sluice/queue/catalog"
 	"sluice/web/auth"
 	"sluice/webhooks"
 )
@@ -30,7 +31,7 @@ type Sessions struct {
 	// cookie differs between stores, since browsers share cookies among a host's ports.
 	cookie string
 	// notes has the unused links and the ended sessions, each with the time it can be forgotten.
-	notes *queue.Shelf
+	notes *catalog.Collection
 }
 
 // NewSessions gives the sessions of a broker's gateways that have this API token.
@@ -38,7 +39,7 @@ func NewSessions(ctx context.Context, broker *queue.Broker, token string) (*Sess
 	key, err := webhooks.SigningKey(ctx, broker, "sessions")
 	return &Sessions{
 		key: []byte(digest(key, "token "+token)), cookie: "sluice-" + digest(key, "cookie")[:8],
-		notes: broker.Shelf("sessions"),
+		notes: broker.Catalog.Collection("sessions"),
 	}, err
 }
 

@@ -43,7 +43,7 @@ func targetRows(s *queue.Stats) ([]targetRow, error) {
 }
 
 func (u *UI) showTargets(r *request) error {
-	all, err := u.Broker.AllStats(r.ctx)
+	all, err := u.Broker.Queues.AllStats(r.ctx)
 	if err != nil {
 		return err
 	}

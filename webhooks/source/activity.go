@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"sluice/queue"
+	"sluice/queue/catalog"
 	"sluice/webhooks/provider"
 )
 
@@ -46,8 +47,8 @@ func (a *Activity) add(more *Activity) {
 
 // A counter gathers activity in memory, so that no request waits for it to be written.
 type counter struct {
-	shelf *queue.Shelf
-	flush func(context.Context)
+	collection *catalog.Collection
+	flush      func(context.Context)
 
 	flushing sync.Mutex
 	mu       sync.Mutex
@@ -131,7 +132,7 @@ func (s *Service) share(ctx context.Context, source sourceID, more *Activity) er
 	}
 	hideCredentials(more.LastFiltered)
 	hideCredentials(more.LastRefused)
-	return update(ctx, s.counter.shelf, source.name, func(document string) (any, error) {
+	return update(ctx, s.counter.collection, source.name, func(document string) (any, error) {
 		activity, err := decodeActivity(document, source.createdAt)
 		activity.add(more)
 		return storedActivity{activity, source.createdAt, rand.Text()}, err
@@ -152,7 +153,7 @@ func decodeActivity(document string, createdAt int64) (Activity, error) {
 // Activity gives all that this gateway has received for a source, and what others had a second ago.
 func (s *Service) Activity(ctx context.Context, source Source) (Activity, error) {
 	s.Flush(ctx)
-	document, err := s.counter.shelf.Get(ctx, source.Name)
+	document, err := s.counter.collection.Get(ctx, source.Name)
 	if err != nil {
 		return Activity{}, err
 	}

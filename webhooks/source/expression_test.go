@@ -136,7 +136,7 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 		s := scopeOfOrder(rc)
 		past := rc.deadFrom(rc.route(s)[0].failure)
 		if past == nil {
-			past = rc.draft(payloadOf(post("", ""), webhooks.KindText), s).Past
+			past = rc.draft(payloadOf(post("", ""), webhooks.KindText), s).Origin
 		}
 		if past == nil || !past.Dead || !strings.Contains(past.Reason, want) {
 			t.Errorf("want dead with %q, got %+v", want, past)

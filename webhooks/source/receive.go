@@ -188,7 +188,7 @@ func (rc *receiver) route(s *scope) (all []destination) {
 func (rc *receiver) draft(payload queue.Payload, s *scope) queue.Draft {
 	id, idErr := rc.id.text(s)
 	key, keyErr := rc.key.text(s)
-	draft := queue.Draft{Payload: payload, Key: fit(key), Skip: true, Past: rc.deadFrom(cmp.Or(idErr, keyErr))}
+	draft := queue.Draft{Payload: payload, Key: fit(key), Skip: true, Origin: rc.deadFrom(cmp.Or(idErr, keyErr))}
 	if id != "" {
 		// Two providers may both count from 1.
 		draft.ID, draft.DedupeMs = fit(rc.Name+":"+id), dedupeWindow.Milliseconds()
@@ -196,12 +196,12 @@ func (rc *receiver) draft(payload queue.Payload, s *scope) queue.Draft {
 	return draft
 }
 
-func (rc *receiver) deadFrom(failure error) *queue.Past {
+func (rc *receiver) deadFrom(failure error) *queue.Origin {
 	if failure == nil {
 		return nil
 	}
 	reason := fmt.Sprintf("Source '%s': %v.", rc.Name, failure)
-	return &queue.Past{
+	return &queue.Origin{
 		Dead: true, Reason: reason,
 		Attempts: []queue.Attempt{{At: time.Now().UnixMilli(), Verdict: "dead", Response: reason}},
 	}

@@ -16,6 +16,7 @@ import (
 
 	"sluice/queue"
 	"sluice/queue/budget"
+	"sluice/queue/catalog"
 	"sluice/webhooks/provider"
 )
 
@@ -69,8 +70,8 @@ func (s Source) Public() Settings {
 type Service struct {
 	broker      *queue.Broker
 	expressions *budget.Share
-	shelf       *queue.Shelf
-	receivers   *queue.Cache[*receiver]
+	collection  *catalog.Collection
+	receivers   *catalog.Cache[*receiver]
 	counter     *counter
 	unfinished  *unfinished
 }
@@ -78,11 +79,11 @@ type Service struct {
 // NewService gives the sources of a broker's store. What they decode of requests stays within expressions.
 func NewService(broker *queue.Broker, expressions *budget.Share) *Service {
 	s := &Service{
-		broker: broker, expressions: expressions, shelf: broker.Shelf("sources"),
-		unfinished: &unfinished{shelf: broker.Shelf("source-unfinished")},
+		broker: broker, expressions: expressions, collection: broker.Catalog.Collection("sources"),
+		unfinished: &unfinished{collection: broker.Catalog.Collection("source-unfinished")},
 	}
-	s.counter = &counter{shelf: broker.Shelf("source-activity"), flush: s.Flush}
-	s.receivers = queue.NewCache(s.shelf, func(document string) (*receiver, error) {
+	s.counter = &counter{collection: broker.Catalog.Collection("source-activity"), flush: s.Flush}
+	s.receivers = catalog.NewCache(s.collection, func(document string) (*receiver, error) {
 		source, err := decodeSource(document)
 		if err != nil {
 			return nil, err
@@ -104,7 +105,7 @@ func decodeSource(document string) (source Source, err error) {
 func (s *Service) Save(
 	ctx context.Context, name string, settings Settings, origin string,
 ) (source Source, created bool, err error) {
-	err = update(ctx, s.shelf, name, func(document string) (any, error) {
+	err = update(ctx, s.collection, name, func(document string) (any, error) {
 		var old Source
 		var err error
 		created = document == ""
@@ -127,7 +128,7 @@ func (s *Service) Restore(ctx context.Context, source Source) error {
 	if err := s.prepare(ctx, &source); err != nil {
 		return err
 	}
-	return update(ctx, s.shelf, source.Name, func(string) (any, error) { return source, nil })
+	return update(ctx, s.collection, source.Name, func(string) (any, error) { return source, nil })
 }
 
 // A name is part of a URL, and ends at the first colon of a message id.
@@ -161,7 +162,7 @@ func (s *Service) prepare(ctx context.Context, source *Source) error {
 		return err
 	}
 	for _, route := range source.Routes {
-		if _, err := s.broker.Declare(ctx, route.Queue); err != nil {
+		if _, err := s.broker.Queues.Declare(ctx, route.Queue); err != nil {
 			return err
 		}
 	}
@@ -170,7 +171,7 @@ func (s *Service) prepare(ctx context.Context, source *Source) error {
 
 // Get gives a source with its secrets.
 func (s *Service) Get(ctx context.Context, name string) (Source, error) {
-	document, err := s.shelf.Get(ctx, name)
+	document, err := s.collection.Get(ctx, name)
 	if err != nil {
 		return Source{}, err
 	} else if document == "" {
@@ -181,7 +182,7 @@ func (s *Service) Get(ctx context.Context, name string) (Source, error) {
 
 // List gives every source with its secrets, in order of name.
 func (s *Service) List(ctx context.Context) ([]Source, error) {
-	documents, err := s.shelf.All(ctx)
+	documents, err := s.collection.All(ctx)
 	sources := make([]Source, len(documents))
 	for i, name := range slices.Sorted(maps.Keys(documents)) {
 		if sources[i], err = decodeSource(documents[name]); err != nil {
@@ -193,9 +194,9 @@ func (s *Service) List(ctx context.Context) ([]Source, error) {
 
 // Delete ends a source's URL. Its queues and their messages stay.
 func (s *Service) Delete(ctx context.Context, name string) error {
-	old, err := s.shelf.Delete(ctx, name)
+	old, err := s.collection.Delete(ctx, name)
 	if err == nil {
-		_, err = s.counter.shelf.Delete(ctx, name)
+		_, err = s.counter.collection.Delete(ctx, name)
 	}
 	if err == nil && old == "" {
 		return &NotFoundError{name}
@@ -205,9 +206,9 @@ func (s *Service) Delete(ctx context.Context, name string) error {
 
 // update replaces a document with the JSON of what change makes of it, and starts again
 // if another gateway got there first.
-func update(ctx context.Context, shelf *queue.Shelf, name string, change func(document string) (any, error)) error {
+func update(ctx context.Context, collection *catalog.Collection, name string, change func(document string) (any, error)) error {
 	for {
-		old, err := shelf.Get(ctx, name)
+		old, err := collection.Get(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -219,7 +220,7 @@ func update(ctx context.Context, shelf *queue.Shelf, name string, change func(do
 		if err != nil {
 			return err
 		}
-		stored, err := shelf.Swap(ctx, name, old, string(document))
+		stored, err := collection.Swap(ctx, name, old, string(document))
 		if stored || err != nil {
 			return err
 		}

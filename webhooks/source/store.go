@@ -46,8 +46,8 @@ func (s *Service) publish(
 	results := make([]queue.Result, len(all))
 	publishOne := func(i int) {
 		draft := draft
-		draft.Past = cmp.Or(rc.deadFrom(all[i].failure), draft.Past)
-		results[i].Receipt, results[i].Err = s.broker.Publish(ctx, all[i].queue, draft)
+		draft.Origin = cmp.Or(rc.deadFrom(all[i].failure), draft.Origin)
+		results[i].Receipt, results[i].Err = s.broker.Messages.Publish(ctx, all[i].queue, draft)
 	}
 	var others sync.WaitGroup
 	for i := 1; i < len(all); i++ {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sluice/queue"
+	"sluice/queue/catalog"
 	"sluice/webhooks/provider"
 )
 
@@ -17,8 +17,8 @@ import (
 // retry, through any gateway, takes the id that the first try made up, and so is a
 // duplicate in the queues that have it. A document is "<id> <epoch ms>".
 type unfinished struct {
-	shelf   *queue.Shelf
-	sweptAt time.Time
+	collection *catalog.Collection
+	sweptAt    time.Time
 }
 
 // fingerprintOf leaves the headers out, because a retry has a new timestamp and signature.
@@ -30,13 +30,13 @@ func fingerprintOf(source string, r *provider.Request) string {
 }
 
 func (u *unfinished) keep(ctx context.Context, fingerprint, id string) error {
-	_, err := u.shelf.Set(ctx, fingerprint, fmt.Sprint(id, " ", time.Now().UnixMilli()))
+	_, err := u.collection.Set(ctx, fingerprint, fmt.Sprint(id, " ", time.Now().UnixMilli()))
 	return err
 }
 
 // take gives an id to one caller only, since equal requests may be separate events.
 func (u *unfinished) take(ctx context.Context, fingerprint string) (id string, err error) {
-	document, err := u.shelf.Delete(ctx, fingerprint)
+	document, err := u.collection.Delete(ctx, fingerprint)
 	id, _, _ = strings.Cut(document, " ")
 	return id, err
 }
@@ -47,11 +47,11 @@ func (u *unfinished) sweep(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	u.sweptAt = now
-	documents, err := u.shelf.All(ctx)
+	documents, err := u.collection.All(ctx)
 	for fingerprint, document := range documents {
 		_, text, _ := strings.Cut(document, " ")
 		if keptAt, _ := strconv.ParseInt(text, 10, 64); err == nil && now.Sub(time.UnixMilli(keptAt)) > dedupeWindow {
-			_, err = u.shelf.Swap(ctx, fingerprint, document, "")
+			_, err = u.collection.Swap(ctx, fingerprint, document, "")
 		}
 	}
 	return err

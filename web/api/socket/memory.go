@@ -27,7 +27,7 @@ func (s *socket) fit(leases []queue.Lease) []queue.Lease {
 	}
 	if len(large) > 0 {
 		s.memoryCheck = time.AfterFunc(memoryCheckEvery, func() { signal(s.conn.drained) })
-		go s.api.Broker.HandBack(large)
+		go s.api.Broker.Leases.HandBack(large)
 	}
 	return small
 }

@@ -86,7 +86,7 @@ func (s *socket) settle(settles []queue.Settling) {
 		receipt, err := results[0].Receipt, results[0].Err
 		results = results[1:]
 		if matches[i].undoesAck && errors.Is(err, queue.ErrNoMessage) {
-			receipt, err = s.api.Broker.Replay(context.Background(), s.queue, id)
+			receipt, err = s.api.Broker.Messages.Replay(context.Background(), s.queue, id)
 		}
 		if errors.Is(err, queue.ErrUnavailable) {
 			s.tracker.keep(id, matches[i].token)

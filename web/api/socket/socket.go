@@ -86,7 +86,7 @@ func (s *socket) serve() {
 	}
 	defer s.api.Consumers.Leave()
 
-	err := s.api.Broker.CheckExists(context.Background(), s.queue)
+	err := s.api.Broker.Queues.CheckExists(context.Background(), s.queue)
 	switch {
 	case errors.Is(err, queue.ErrNoQueue):
 		s.close(s.refuseSubscriber(err))

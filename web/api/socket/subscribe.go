@@ -76,7 +76,7 @@ func (s *socket) subscribe(h hello) {
 	s.tracker.begin(h, time.Now())
 
 	backlog := true
-	subscription, err := s.api.Broker.Subscribe(context.Background(), s.queue, queue.Subscriber{
+	subscription, err := s.api.Broker.Leases.Subscribe(context.Background(), s.queue, queue.Subscriber{
 		ID:     h.consumerID,
 		Cap:    h.prefetch,
 		Resume: h.leases,

@@ -63,13 +63,13 @@ func (c *checkCommand) checkFile() error {
 }
 
 func (c *checkCommand) checkQueues(ctx context.Context, broker *queue.Broker) error {
-	names, err := broker.Queues(ctx)
+	names, err := broker.Queues.Names(ctx)
 	if err != nil {
 		return err
 	}
 	unsound := 0
 	for _, name := range names {
-		problems, err := broker.Check(ctx, name, c.Repair)
+		problems, err := broker.Queues.Check(ctx, name, c.Repair)
 		for _, problem := range problems {
 			fmt.Println(printable(name + ": " + problem))
 		}

@@ -33,8 +33,8 @@ func (d destination) Store(ctx context.Context, name string, drafts []queue.Draf
 	for i, draft := range drafts {
 		messages[i] = backup.Message{
 			ID: draft.ID, Data: intake.Raw(draft.Payload.Bytes), AvailableAt: draft.RunAt, DedupeMs: draft.DedupeMs,
-			CreatedAt: draft.Past.CreatedAt, FirstLeasedAt: draft.Past.FirstLeasedAt,
-			DeliveryCount: draft.Past.Deliveries,
+			CreatedAt: draft.Origin.CreatedAt, FirstLeasedAt: draft.Origin.FirstLeasedAt,
+			DeliveryCount: draft.Origin.Deliveries,
 		}
 	}
 	for len(outcomes) < len(messages) {
@@ -74,7 +74,7 @@ func (d destination) Holds(ctx context.Context, name string, draft queue.Draft) 
 	if client.StatusOf(err) == http.StatusNotFound {
 		return false, nil
 	}
-	return string(here.Data) == draft.Payload.Bytes && here.CreatedAt == draft.Past.CreatedAt, denied(err)
+	return string(here.Data) == draft.Payload.Bytes && here.CreatedAt == draft.Origin.CreatedAt, denied(err)
 }
 
 func denied(err error) error {

@@ -9,6 +9,7 @@ import (
 	"sluice/queue"
 	"sluice/queue/embedded"
 	"sluice/queue/redis"
+	"sluice/queue/scripts"
 )
 
 // StoreFlags say where the messages are.
@@ -22,7 +23,7 @@ type StoreFlags struct {
 
 // A Store is an open store of either kind.
 type Store interface {
-	queue.Store
+	scripts.Store
 	io.Closer
 }
 
