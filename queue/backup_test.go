@@ -15,7 +15,8 @@ func (q *fixture) export(meanwhile func()) []queue.Message {
 	q.t.Helper()
 	var all []queue.Message
 	q.ok(q.Backups.Export(q.ctx, q.name, func(m queue.Message) error {
-		if all = append(all, m); meanwhile != nil {
+		all = append(all, m)
+		if meanwhile != nil {
 			meanwhile()
 		}
 		return nil
@@ -39,7 +40,8 @@ func (q *fixture) putBack(messages ...queue.Message) {
 // restoredAs gives another queue, to which the messages have returned in a shuffled order.
 func (q *fixture) restoredAs(name string, messages []queue.Message, seed uint64) *fixture {
 	q.t.Helper()
-	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
+	random := rand.New(rand.NewPCG(seed, 0))
+	random.Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
 	twin, settings := q.named(name), q.stats().Settings
 	q.ok(second(q.Backups.BeginRestore(q.ctx, name, "backup", settings)))
 	twin.putBack(messages...)
@@ -61,13 +63,14 @@ func (q *fixture) drain() (ids []string) {
 func TestBackup(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
-		behaviour(t, fmt.Sprint("a queue runs in the same order after a shuffled restore, seed ", seed), func(q *fixture) {
+		behaviour(t, fmt.Sprint("a shuffled restore keeps a queue's order, seed ", seed), func(q *fixture) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			q.retryEvery(time.Minute, 2)
 			for i := range 60 {
 				spec := fmt.Sprint("m", i, []string{"", "@a", "@b", "@c"}[random.IntN(4)])
 				q.put(delayed(spec, time.Duration(random.IntN(3)*random.IntN(100))*time.Second))
-				if q.advance(time.Second); i%6 == 0 {
+				q.advance(time.Second)
+				if i%6 == 0 {
 					q.settle([]queue.Verb{queue.Fail, queue.Bury, queue.Requeue}[random.IntN(3)], q.pull(1)...)
 				}
 			}
@@ -77,7 +80,8 @@ func TestBackup(t *testing.T) {
 				q.equal(backup.MessageOf(new(twin.message(m.ID))).AvailableAt, m.AvailableAt)
 				q.equal(new(twin.message(m.ID)).WebhookID(), m.WebhookID())
 			}
-			q.equal(idsOf(twin.list(queue.Filter{State: queue.Dead}, 100)), idsOf(q.list(queue.Filter{State: queue.Dead}, 100)))
+			dead := queue.Filter{State: queue.Dead}
+			q.equal(idsOf(twin.list(dead, 100)), idsOf(q.list(dead, 100)))
 			for range 5 {
 				q.equal(twin.drain(), q.drain())
 				q.advance(50 * time.Second)
@@ -130,8 +134,8 @@ func TestBackup(t *testing.T) {
 		found := map[string]bool{}
 		for _, m := range q.export(func() { q.pull(1) }) {
 			found[m.ID] = true
-			for _, part := range m.Payload.Members() {
-				found[part.MessageID] = true
+			for _, member := range m.Payload.Members() {
+				found[member.MessageID] = true
 			}
 		}
 		q.equal(len(found), 900)
@@ -171,7 +175,8 @@ func TestBackup(t *testing.T) {
 	})
 
 	behaviour(t, "a schedule's run that was missed since the backup fires once", func(q *fixture) {
-		saved, _, err := q.Schedules.Save(q.ctx, q.name, queue.Schedule{Name: "nightly", Timing: queue.Timing{Cron: "0 3 * * *"}})
+		atThree := queue.Timing{Cron: "0 3 * * *"}
+		saved, _, err := q.Schedules.Save(q.ctx, q.name, queue.Schedule{Name: "nightly", Timing: atThree})
 		q.ok(err)
 		twin := q.named("twin")
 		q.ok(second(q.Queues.Declare(q.ctx, twin.name)))

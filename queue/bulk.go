@@ -15,7 +15,9 @@ const (
 )
 
 // A BulkChange is [Messages.ReplayAll] or [Messages.Purge].
-type BulkChange func(ctx context.Context, queue string, filter Filter, cursor string) (count int, next string, err error)
+type BulkChange func(
+	ctx context.Context, queue string, filter Filter, cursor string,
+) (count int, next string, err error)
 
 // Replay runs a dead message again with fresh attempts, or else the latest done one of that id.
 func (ms Messages) Replay(ctx context.Context, queue, id string) (Receipt, error) {
@@ -53,7 +55,8 @@ func (ms Messages) Latest(ctx context.Context, queue, id string) (Message, error
 	}
 	place, _ := historyPlaceOf(done.entry)
 	found, err := ms.readRows(ctx, queue, "history", rowQuery{
-		From: "[" + place.Page, To: "+", Page: place.Page, AfterPosition: place.Position - 1, Limit: 1, WithPayloads: true,
+		From: "[" + place.Page, To: "+", Page: place.Page, AfterPosition: place.Position - 1,
+		Limit: 1, WithPayloads: true,
 	})
 	if len(found.rows) == 0 || found.rows[0].entry != done.entry {
 		return Message{}, cmp.Or[error](err, &Error{Kind: ErrNoMessage, Queue: queue, Name: id})

@@ -69,7 +69,7 @@ func TestDamage(t *testing.T) {
 		q.wantSound()
 	})
 
-	damage(t, "such a message is left out of a batch, and is exported as dead", func(q *fixture) {
+	damage(t, "such a message is left out of a merged payload, and is exported as dead", func(q *fixture) {
 		q.configure(func(s *queue.Settings) { s.Debounce = &queue.Debounce{QuietMs: 1000, Keep: "all"} })
 		q.publish("a1@a a2@a a3@a")
 		q.damagePayload("a2")
@@ -81,7 +81,7 @@ func TestDamage(t *testing.T) {
 		}
 	})
 
-	damage(t, "a message whose record cannot be read goes dead alone, and frees its key and its slot", func(q *fixture) {
+	damage(t, "a message with an unreadable record goes dead alone, and frees its key and slot", func(q *fixture) {
 		q.configure(func(s *queue.Settings) { s.Concurrency, s.Notify = 1, "alerts" })
 		q.publish("running@a a2@a head@b b2@b plain")
 		q.take("running")

@@ -72,14 +72,16 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("Message '%s' is a batch that holds other messages of its key, so its key cannot change; "+
 			"publish under another id.", e.Name)
 	case ErrUnreadable:
-		return fmt.Sprintf("The stored data of message '%s' cannot be read; publish it again with upsert, or delete it.",
-			e.Name)
+		return fmt.Sprintf("The stored data of message '%s' cannot be read; "+
+			"publish it again with upsert, or delete it.", e.Name)
 	case ErrNameTaken:
 		return fmt.Sprintf("'%s' is the name of one of this queue's targets; choose another consumerId.", e.Name)
 	case ErrTooMany:
-		return fmt.Sprintf("Queue '%s' is at its limit of 100 targets or 1,000 schedules; delete one before adding '%s'.", e.Queue, e.Name)
+		return fmt.Sprintf("Queue '%s' is at its limit of 100 targets or 1,000 schedules; "+
+			"delete one before adding '%s'.", e.Queue, e.Name)
 	case ErrTooLarge:
-		return fmt.Sprintf("Message payload exceeds the maxMessageBytes of queue '%s'; send less or raise the setting.", e.Queue)
+		return fmt.Sprintf("Message payload exceeds the maxMessageBytes of queue '%s'; "+
+			"send less or raise the setting.", e.Queue)
 	case ErrQueueFull:
 		return fmt.Sprintf("Queue '%s' has reached its maxDepth; retry when it has drained.", e.Queue)
 	case ErrBusy:
@@ -95,9 +97,11 @@ func (e *Error) existsText() string {
 	case e.Verb == "replay":
 		return fmt.Sprintf("Cannot replay message '%s' while it is %s.", e.Name, e.State)
 	case e.State == Dead:
-		return fmt.Sprintf("Message '%s' already exists and is dead; replay it, delete it or publish with upsert.", e.Name)
+		return fmt.Sprintf("Message '%s' already exists and is dead; "+
+			"replay it, delete it or publish with upsert.", e.Name)
 	case e.State == Done:
-		return fmt.Sprintf("Message '%s' already exists: it is done, and its id is still within the deduplication window.", e.Name)
+		return fmt.Sprintf("Message '%s' already exists: "+
+			"it is done, and its id is still within the deduplication window.", e.Name)
 	}
 	return fmt.Sprintf("Message '%s' already exists.", e.Name)
 }

@@ -134,7 +134,8 @@ func (e *export) givePostponed(m Message, serial int64) error {
 func (e *export) give(m Message) error {
 	if m.unreadable && m.State != Dead {
 		m.State, m.Place = Dead, 0
-		m.log += wire.PackItems(record.Attempt{At: e.stats.Now, Verdict: "unreadable", Response: record.UnreadablePayload})
+		attempt := record.Attempt{At: e.stats.Now, Verdict: "unreadable", Response: record.UnreadablePayload}
+		m.log += wire.PackItems(attempt)
 	}
 	return e.visit(m)
 }

@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	code := redistest.Main(m)
 	// goleak by itself gives goroutines about half a second to end.
 	for deadline := time.Now().Add(patience); code == 0; {
-		err := goleak.Find(goleak.IgnoreAnyFunction("github.com/testcontainers/testcontainers-go.(*Reaper).connect.func1"))
+		const reaper = "github.com/testcontainers/testcontainers-go.(*Reaper).connect.func1"
+		err := goleak.Find(goleak.IgnoreAnyFunction(reaper))
 		if err == nil {
 			break
 		}
@@ -305,7 +306,8 @@ func (q *fixture) list(filter queue.Filter, limit int) []queue.Message {
 	for cursor := ""; ; {
 		page, next, err := q.Messages.List(q.ctx, q.name, filter, limit, cursor)
 		q.ok(err)
-		if all, cursor = append(all, page...), next; next == "" {
+		all, cursor = append(all, page...), next
+		if next == "" {
 			return all
 		}
 	}

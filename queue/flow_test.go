@@ -72,7 +72,7 @@ func TestFlowControl(t *testing.T) {
 		q.publish("a")
 	})
 
-	behaviour(t, "a publisher's own dedupe time runs from the publish, whatever becomes of the message", func(q *fixture) {
+	behaviour(t, "a draft's dedupe time runs from the publish, whatever becomes of the message", func(q *fixture) {
 		event := draft("a")
 		event.DedupeMs, event.Skip = 60_000, true
 		q.put(event)
@@ -106,7 +106,7 @@ func TestHistory(t *testing.T) {
 		q.wantListed(done, "c")
 	})
 
-	behaviour(t, "messages that were done together are trimmed, paged, replayed and purged one by one", func(q *fixture) {
+	behaviour(t, "messages done together are trimmed, paged, replayed and purged one by one", func(q *fixture) {
 		q.configure(func(s *queue.Settings) { s.History.Count = 5 })
 		q.publish("a b c d e f")
 		h := q.subscribe(queue.Subscriber{ID: "s"})

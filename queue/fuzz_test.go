@@ -7,7 +7,7 @@ import (
 	"sluice/queue/internal/wire"
 )
 
-// A cursor, and a batch in a backup, are the packed data that callers can write.
+// A cursor, and a merged payload in a backup, are the packed data that callers can write.
 func FuzzPackedInput(f *testing.F) {
 	f.Add(wire.Append(nil, "ready", wire.Pack(0, 7, "id"), 5, 9))
 	f.Add(wire.Append(nil, "id", "", `{"a":1}`, "next", "request", "\xff"))
@@ -17,8 +17,9 @@ func FuzzPackedInput(f *testing.F) {
 		if s.resume(base64.RawURLEncoding.EncodeToString(packed)) == nil && s.finished() {
 			t.Fatal("an accepted cursor points at no section")
 		}
-		if parts := (Payload{Form: Merged, Bytes: string(packed)}).Members(); len(parts) > len(packed) {
-			t.Fatalf("%d parts from %d bytes", len(parts), len(packed))
+		members := Payload{Form: Merged, Bytes: string(packed)}.Members()
+		if len(members) > len(packed) {
+			t.Fatalf("%d members from %d bytes", len(members), len(packed))
 		}
 	})
 }

@@ -87,12 +87,12 @@ func TestKeys(t *testing.T) {
 	})
 }
 
-func partsOf(lease queue.Lease) string {
-	var parts []string
-	for _, part := range lease.Payload.Members() {
-		parts = append(parts, fmt.Sprintf("%s=%.8s", part.MessageID, part.Payload.Bytes))
+func membersIn(lease queue.Lease) string {
+	var members []string
+	for _, member := range lease.Payload.Members() {
+		members = append(members, fmt.Sprintf("%s=%.8s", member.MessageID, member.Payload.Bytes))
 	}
-	return strings.Join(parts, " ")
+	return strings.Join(members, " ")
 }
 
 func (q *fixture) debounce(keep string) {
@@ -117,9 +117,9 @@ func TestDebounce(t *testing.T) {
 		q.advance(1999 * time.Millisecond)
 		q.take("")
 		q.advance(time.Millisecond)
-		batch := q.take("a")[0]
-		q.equal(partsOf(batch), `a="a" b="b" c="c"`)
-		q.settle(queue.Ack, batch)
+		merged := q.take("a")[0]
+		q.equal(membersIn(merged), `a="a" b="b" c="c"`)
+		q.settle(queue.Ack, merged)
 		q.wantDepths(depths{})
 	})
 
@@ -129,10 +129,10 @@ func TestDebounce(t *testing.T) {
 		q.advance(499 * time.Millisecond)
 		q.take("")
 		q.advance(time.Millisecond)
-		q.equal(partsOf(q.take("a")[0]), `a="a" b="b" c="c" d="d"`)
+		q.equal(membersIn(q.take("a")[0]), `a="a" b="b" c="c" d="d"`)
 	})
 
-	behaviour(t, "a line that arrives mid-run makes the next delivery, and a failed batch is retried whole", func(q *fixture) {
+	behaviour(t, "a line sent mid-run goes next, and a failed merged payload is retried whole", func(q *fixture) {
 		q.debounce("all")
 		q.retryEvery(time.Second, 0)
 		q.publish("a@k b@k")
@@ -144,7 +144,7 @@ func TestDebounce(t *testing.T) {
 		retried := q.take("a")[0]
 		q.equal([]any{retried.Payload, retried.WebhookID()}, []any{first.Payload, first.WebhookID()})
 		q.settle(queue.Ack, retried)
-		q.equal(partsOf(q.take("c")[0]), `c="c"`)
+		q.equal(membersIn(q.take("c")[0]), `c="c"`)
 	})
 
 	behaviour(t, "keys are debounced apart, and messages without one together", func(q *fixture) {
@@ -153,19 +153,19 @@ func TestDebounce(t *testing.T) {
 		q.advance(time.Second)
 		q.publish("y@k")
 		q.advance(time.Second)
-		q.equal(partsOf(q.take("a")[0]), `a="a" b="b"`)
+		q.equal(membersIn(q.take("a")[0]), `a="a" b="b"`)
 		q.advance(time.Second)
-		q.equal(partsOf(q.take("x")[0]), `x="x" y="y"`)
+		q.equal(membersIn(q.take("x")[0]), `x="x" y="y"`)
 	})
 
-	behaviour(t, "a batch is split at the size limit", func(q *fixture) {
+	behaviour(t, "a merged payload is split at the size limit", func(q *fixture) {
 		q.debounce("all")
 		q.configure(func(s *queue.Settings) { s.MaxMessageBytes = len(`["a","b"]`) })
 		q.publish("a@k b@k c@k")
 		q.advance(2 * time.Second)
 		first := q.take("a")[0]
 		q.settle(queue.Ack, first)
-		q.equal([]string{partsOf(first), partsOf(q.take("c")[0])}, []string{`a="a" b="b"`, `c="c"`})
+		q.equal([]string{membersIn(first), membersIn(q.take("c")[0])}, []string{`a="a" b="b"`, `c="c"`})
 	})
 
 	behaviour(t, "keeping the last delivers the newest, by the first one's longest wait", func(q *fixture) {
@@ -183,10 +183,10 @@ func TestDebounce(t *testing.T) {
 		q.debounce("all")
 		q.publish("a@k b@k")
 		q.ok(second(q.Messages.Retime(q.ctx, q.name, "a", queue.Retiming{})))
-		q.equal(partsOf(q.take("a")[0]), `a="a" b="b"`)
+		q.equal(membersIn(q.take("a")[0]), `a="a" b="b"`)
 	})
 
-	behaviour(t, "a replayed batch is delivered as it was, apart from newer lines", func(q *fixture) {
+	behaviour(t, "a replayed merged payload is delivered as it was, apart from newer lines", func(q *fixture) {
 		q.debounce("all")
 		q.publish("a@k b@k")
 		q.advance(2 * time.Second)
@@ -196,7 +196,7 @@ func TestDebounce(t *testing.T) {
 		q.advance(2 * time.Second)
 		newer := q.take("c")[0]
 		q.settle(queue.Ack, newer)
-		q.equal([]string{partsOf(newer), partsOf(q.take("a")[0])}, []string{`c="c"`, `a="a" b="b"`})
+		q.equal([]string{membersIn(newer), membersIn(q.take("a")[0])}, []string{`c="c"`, `a="a" b="b"`})
 	})
 
 	behaviour(t, "turning debounce off strands nothing", func(q *fixture) {

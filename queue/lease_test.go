@@ -32,7 +32,8 @@ func TestLeases(t *testing.T) {
 		stale := q.take("a")[0]
 		q.advance(30 * time.Second)
 		fresh := q.take("a")[0]
-		for _, verb := range []queue.Verb{queue.Ack, queue.Fail, queue.Requeue, queue.Bury, queue.Extend, queue.Release} {
+		verbs := []queue.Verb{queue.Ack, queue.Fail, queue.Requeue, queue.Bury, queue.Extend, queue.Release}
+		for _, verb := range verbs {
 			q.wantErr(q.try(stale, verb), queue.ErrLeaseLost)
 		}
 		q.equal([]any{fresh.Deliveries, fresh.Spent, fresh.WebhookID()}, []any{2, 1, stale.WebhookID()})
@@ -64,13 +65,16 @@ func TestLeases(t *testing.T) {
 		q.advance(400 * 24 * time.Hour)
 		m := q.message("a")
 		q.equal(m.State, queue.Dead)
-		q.equal(m.Attempts()[2], queue.Attempt{At: epoch + 15_000, ConsumerID: "worker", Verdict: "fail", Status: 500, DurationMs: 1000, Response: "boom"})
+		q.equal(m.Attempts()[2], queue.Attempt{
+			At: epoch + 15_000, ConsumerID: "worker", Verdict: "fail", Status: 500, DurationMs: 1000, Response: "boom",
+		})
 	})
 
 	behaviour(t, "a message's own policy overrides the queue's, field by field", func(q *fixture) {
 		q.retryEvery(time.Second, 10)
 		once, slow := draft("once"), draft("slow")
-		once.Retry, slow.Retry = &queue.RetryOverride{MaxAttempts: new(1)}, &queue.RetryOverride{BaseMs: new(int64(9000))}
+		once.Retry = &queue.RetryOverride{MaxAttempts: new(1)}
+		slow.Retry = &queue.RetryOverride{BaseMs: new(int64(9000))}
 		q.put(once, slow)
 		q.settle(queue.Fail, q.take("once slow")...)
 		q.equal([]any{q.message("once").State, q.message("slow").AvailableAt}, []any{queue.Dead, epoch + 9000})
@@ -84,7 +88,8 @@ func TestLeases(t *testing.T) {
 		q.wantErr(q.try(first, queue.Ack), queue.ErrNotLeased)
 		q.advance(time.Second)
 		again := q.take("a")[0]
-		q.equal([]any{again.Payload.Bytes, again.Spent, again.WebhookID() == first.WebhookID()}, []any{"null", 0, false})
+		sameWebhookID := again.WebhookID() == first.WebhookID()
+		q.equal([]any{again.Payload.Bytes, again.Spent, sameWebhookID}, []any{"null", 0, false})
 	})
 
 	behaviour(t, "a bounce returns at once, then by the policy, and never dies", func(q *fixture) {
@@ -106,7 +111,8 @@ func TestLeases(t *testing.T) {
 		q.settleWith(leases[0], queue.Settlement{Verb: queue.Extend, Ms: 20_000})
 		q.settleWith(leases[1], queue.Settlement{Verb: queue.Extend, Ms: queue.UsualLength})
 		q.settleWith(leases[2], queue.Settlement{Verb: queue.Extend})
-		q.equal([]int64{q.message("a").VisibleAt, q.message("b").VisibleAt, q.message("c").VisibleAt}, []int64{epoch + 40_000, epoch + 50_000, 0})
+		visibleAt := []int64{q.message("a").VisibleAt, q.message("b").VisibleAt, q.message("c").VisibleAt}
+		q.equal(visibleAt, []int64{epoch + 40_000, epoch + 50_000, 0})
 		q.advance(time.Minute)
 		q.take("a b")
 	})
@@ -142,14 +148,16 @@ func TestLeases(t *testing.T) {
 		q.put(upsert(draft("b"), "2"))
 		q.ok(q.Messages.Delete(q.ctx, q.name, "c"))
 		replayed := q.take("a b")[0]
-		q.equal([]any{replayed.Payload.Bytes, replayed.Deliveries, replayed.WebhookID() == leases[0].WebhookID()}, []any{`"a"`, 1, false})
+		sameWebhookID := replayed.WebhookID() == leases[0].WebhookID()
+		q.equal([]any{replayed.Payload.Bytes, replayed.Deliveries, sameWebhookID}, []any{`"a"`, 1, false})
 	})
 
 	behaviour(t, "the log keeps the last 20 attempts, and the start of each answer", func(q *fixture) {
 		q.retryEvery(0, 0)
 		q.publish("a")
 		for status := range 25 {
-			q.settleWith(q.take("a")[0], queue.Settlement{Verb: queue.Fail, Status: status, Response: strings.Repeat("x", 5000)})
+			failure := queue.Settlement{Verb: queue.Fail, Status: status, Response: strings.Repeat("x", 5000)}
+			q.settleWith(q.take("a")[0], failure)
 		}
 		m := q.message("a")
 		attempts := m.Attempts()
@@ -173,7 +181,8 @@ func TestSubscribers(t *testing.T) {
 		q.publish("a b c")
 		h := q.subscribe(queue.Subscriber{ID: "s", Cap: 2})
 		h.got("a b")
-		q.ok(second(q.Leases.Settle(q.ctx, queue.LeaseID{Queue: q.name, MessageID: "b"}, queue.Settlement{Verb: queue.Ack})))
+		byID := queue.LeaseID{Queue: q.name, MessageID: "b"}
+		q.ok(second(q.Leases.Settle(q.ctx, byID, queue.Settlement{Verb: queue.Ack})))
 		h.got("c")
 		q.equal(q.stats().Consumers, []queue.Consumer{{ID: "s", Cap: 2, Held: 2}})
 	})
@@ -237,7 +246,8 @@ func TestSubscribers(t *testing.T) {
 		h.Abandon()
 		q.settle(queue.Release, leases[1])
 		q.take("b")
-		q.equal([]bool{h.Stands(q.ctx, queue.Aged(leases[0])), h.Stands(q.ctx, queue.Aged(leases[1]))}, []bool{true, false})
+		standing := []bool{h.Stands(q.ctx, queue.Aged(leases[0])), h.Stands(q.ctx, queue.Aged(leases[1]))}
+		q.equal(standing, []bool{true, false})
 	})
 
 	behaviour(t, "a lease that was extended outlives its socket", func(q *fixture) {

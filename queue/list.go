@@ -15,7 +15,9 @@ const (
 // List gives a page of messages and takes no lease. Waiting messages come in the order
 // that they will run, and dead and done ones newest first. While the cursor is not empty
 // there is more to look at, even if the page is short.
-func (ms Messages) List(ctx context.Context, queue string, filter Filter, limit int, cursor string) ([]Message, string, error) {
+func (ms Messages) List(
+	ctx context.Context, queue string, filter Filter, limit int, cursor string,
+) ([]Message, string, error) {
 	if err := cmp.Or(filter.check(queue), CheckRange("limit", limit, 1, MaxBatch)); err != nil {
 		return nil, "", err
 	}

@@ -33,7 +33,8 @@ func TestMergedMessages(t *testing.T) {
 		q.merge(queue.Fail)
 		q.configure(func(s *queue.Settings) { s.MaxMessageBytes = 20 })
 		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, upsert(draft("a@other"), "1"))), queue.ErrMerged)
-		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, upsert(draft("a"), `"0123456789012345"`))), queue.ErrTooLarge)
+		tooLarge := upsert(draft("a"), `"0123456789012345"`)
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, tooLarge)), queue.ErrTooLarge)
 		q.equal(membersOf(q.message("a").Payload), `a="a" b="b" c="c"`)
 	})
 

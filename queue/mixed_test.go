@@ -129,7 +129,7 @@ func newFocus(round int) focus {
 
 func (c *caller) makeCalls(count int) {
 	for range count {
-		name := c.focus.queue
+		name := c.queue
 		if c.IntN(5) == 0 {
 			name = pick(c, mixedQueues...)
 		}
@@ -167,7 +167,8 @@ func (c *caller) publish(name string) error {
 		data := fmt.Sprintf(`"mark-%d-%d-%d %s"`, c.round, c.number, c.marks, c.text())
 		drafts[i] = queue.Draft{
 			ID: c.ownID(), Key: c.key(), Payload: queue.Payload{Bytes: data},
-			DelayMs: pick(c, nil, nil, new(int64(1500))), Upsert: c.IntN(3) > 0, DedupeMs: pick[int64](c, 0, 0, 0, 3000),
+			DelayMs: pick(c, nil, nil, new(int64(1500))), Upsert: c.IntN(3) > 0,
+			DedupeMs: pick[int64](c, 0, 0, 0, 3000),
 		}
 	}
 	results, err := c.Messages.PublishAll(c.ctx, name, drafts)
@@ -197,7 +198,8 @@ func (c *caller) hold(leases []queue.Lease) {
 
 func (c *caller) pull(name string) error {
 	leases, err := c.Leases.Pull(c.ctx, name, queue.Pull{
-		ConsumerID: pick(c, "x", "y"), Count: 1 + c.IntN(5), Cap: c.IntN(6), Remember: c.IntN(4) == 0, VisibilityMs: 4000,
+		ConsumerID: pick(c, "x", "y"), Count: 1 + c.IntN(5), Cap: c.IntN(6),
+		Remember: c.IntN(4) == 0, VisibilityMs: 4000,
 	})
 	c.hold(leases)
 	return err
@@ -231,8 +233,9 @@ func (c *caller) takeLeases() []queue.Lease {
 func (c *caller) settle(string) (err error) {
 	for _, lease := range c.takeLeases() {
 		how := queue.Settlement{
-			Verb: pick(c, queue.Ack, queue.Ack, queue.Ack, queue.Fail, queue.Fail, queue.Requeue, queue.Bury, queue.Extend,
-				queue.Bounce, queue.Release, queue.Lose, queue.Later, queue.Timeout, queue.NotReached, queue.Throttle),
+			Verb: pick(c, queue.Ack, queue.Ack, queue.Ack, queue.Fail, queue.Fail, queue.Requeue, queue.Bury,
+				queue.Extend, queue.Bounce, queue.Release, queue.Lose, queue.Later,
+				queue.Timeout, queue.NotReached, queue.Throttle),
 			Ms: pick[int64](c, 500, 2000), Status: pick(c, 0, 200, 500), Response: c.text(),
 		}
 		if how.Verb == queue.Requeue && lease.Queue != keptQueue {
@@ -300,7 +303,9 @@ func (c *caller) change(name string) (err error) {
 	case 2:
 		_, err = c.Leases.Cancel(c.ctx, name, pick(c, "x", "socket"))
 	default:
-		_, err = c.Messages.Retime(c.ctx, name, c.anyID(), queue.Retiming{DelayMs: pick[int64](c, 0, 1000), ToBack: c.IntN(2) == 0})
+		id := c.anyID()
+		to := queue.Retiming{DelayMs: pick[int64](c, 0, 1000), ToBack: c.IntN(2) == 0}
+		_, err = c.Messages.Retime(c.ctx, name, id, to)
 	}
 	return err
 }
@@ -358,7 +363,9 @@ func (c *caller) schedule(name string) error {
 	if c.IntN(2) == 0 {
 		return c.Schedules.Delete(c.ctx, name, "tick")
 	}
-	schedule := queue.Schedule{Name: "tick", Timing: queue.Timing{Every: "PT2S"}, Key: c.key(), Data: `"` + c.text() + `"`}
+	schedule := queue.Schedule{
+		Name: "tick", Timing: queue.Timing{Every: "PT2S"}, Key: c.key(), Data: `"` + c.text() + `"`,
+	}
 	_, _, err := c.Schedules.Save(c.ctx, name, schedule)
 	return err
 }

@@ -56,7 +56,8 @@ func (m *model) head(key string) *modelMessage {
 func (m *model) enqueue(x *modelMessage, at int64) {
 	x.state, x.at = queue.Delayed, at
 	if at <= m.now {
-		if x.state = queue.Ready; x.key != "" && x.place == 0 {
+		x.state = queue.Ready
+		if x.key != "" && x.place == 0 {
 			x.place = m.next()
 		}
 	}
@@ -83,7 +84,8 @@ func (m *model) bury(x *modelMessage) {
 }
 
 func (m *model) spend(x *modelMessage, wait int64) {
-	if x.spent++; x.spent >= m.settings.Retry.MaxAttempts {
+	x.spent++
+	if x.spent >= m.settings.Retry.MaxAttempts {
 		m.bury(x)
 	} else {
 		m.enqueue(x, m.now+wait)
@@ -147,7 +149,9 @@ func (m *model) mayLease(p queue.Pull) bool {
 }
 
 func (m *model) pull(p queue.Pull) (leased []modelMessage) {
-	ready := m.where(func(x *modelMessage) bool { return x.state == queue.Ready && (x.key == "" || m.head(x.key) == x) })
+	ready := m.where(func(x *modelMessage) bool {
+		return x.state == queue.Ready && (x.key == "" || m.head(x.key) == x)
+	})
 	slices.SortFunc(ready, func(a, b *modelMessage) int { return a.turn - b.turn })
 	for _, x := range ready {
 		if len(leased) < p.Count && m.mayLease(p) {

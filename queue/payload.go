@@ -28,13 +28,13 @@ type Payload struct {
 // names, and escapes for half a surrogate pair.
 var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// A Member is one of the messages in a [Merged].
+// A Member is one of the messages in a [Merged] payload.
 type Member struct {
 	MessageID string
 	Payload   Payload
 }
 
-// Members gives the messages of a [Merged] in order. It gives none if the bytes are not whole.
+// Members gives the messages of a [Merged] payload in order. It gives none if the bytes are not whole.
 func (p Payload) Members() []Member {
 	if p.Form != Merged {
 		return nil

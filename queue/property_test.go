@@ -17,7 +17,10 @@ import (
 
 // Every run tries the same cases. -rapid.seed and -rapid.checks try others, and more.
 func init() {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20", "rapid.steps": "50", "rapid.nofailfile": "true"} {
+	defaults := map[string]string{
+		"rapid.seed": "1", "rapid.checks": "20", "rapid.steps": "50", "rapid.nofailfile": "true",
+	}
+	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -65,13 +68,17 @@ func (d *duel) publishOne(t *rapid.T) {
 }
 
 func (d *duel) pullSome(t *rapid.T) {
-	p := queue.Pull{ConsumerID: oneOf(t, "consumer", "x", "y"), Count: oneOf(t, "count", 1, 3), Cap: 2, VisibilityMs: oneOf[int64](t, "visibility", 1000, 5000)}
+	p := queue.Pull{
+		ConsumerID: oneOf(t, "consumer", "x", "y"), Count: oneOf(t, "count", 1, 3), Cap: 2,
+		VisibilityMs: oneOf[int64](t, "visibility", 1000, 5000),
+	}
 	got, err := d.Leases.Pull(d.ctx, d.name, p)
 	d.ok(err)
 	want := d.model.pull(p)
 	d.equal(len(got), len(want))
 	for i, lease := range got {
-		d.equal([]any{lease.ID, lease.Payload.Bytes, lease.Deliveries}, []any{want[i].id, want[i].data, want[i].deliveries})
+		leased := []any{lease.ID, lease.Payload.Bytes, lease.Deliveries}
+		d.equal(leased, []any{want[i].id, want[i].data, want[i].deliveries})
 		d.leases, d.ticket = append(d.leases, lease), append(d.ticket, want[i].lease)
 	}
 }
@@ -86,11 +93,13 @@ func (d *duel) settleOne(t *rapid.T) {
 		queue.Settlement{Verb: queue.Ack}, queue.Settlement{Verb: queue.Fail}, queue.Settlement{Verb: queue.Bury},
 		queue.Settlement{Verb: queue.Requeue}, queue.Settlement{Verb: queue.Requeue, Ms: 700, NewData: "0"},
 		queue.Settlement{Verb: queue.Extend, Ms: 2500})
-	d.wantErr(second(d.Leases.Settle(d.ctx, d.leases[i].LeaseID(), how)), d.model.settle(d.leases[i].ID, d.ticket[i], how))
+	_, err := d.Leases.Settle(d.ctx, d.leases[i].LeaseID(), how)
+	d.wantErr(err, d.model.settle(d.leases[i].ID, d.ticket[i], how))
 }
 
 func (d *duel) operate(t *rapid.T) {
-	switch id := anyID(t); oneOf(t, "operation", "delete", "retime", "replay", "pause") {
+	id := anyID(t)
+	switch oneOf(t, "operation", "delete", "retime", "replay", "pause") {
 	case "delete":
 		d.wantErr(d.Messages.Delete(d.ctx, d.name, id), d.model.delete(id))
 	case "retime":
@@ -128,8 +137,9 @@ func TestTheQueueDoesWhatThePlainModelDoes(t *testing.T) {
 	property(t, func(t *rapid.T, q *fixture) {
 		settings := queue.Settings{
 			Retry:       queue.RetryPolicy{MaxAttempts: 2, Strategy: "fixed", Factor: 1, BaseMs: anyDelay(t)},
-			Concurrency: oneOf(t, "concurrency", 0, 3), MaxDepth: oneOf(t, "maxDepth", 0, 5), DedupeMs: oneOf[int64](t, "dedupe", 0, 1500),
-			Rate: oneOf(t, "rate", nil, &queue.Rate{Limit: 3, PerMs: 1000}),
+			Concurrency: oneOf(t, "concurrency", 0, 3), MaxDepth: oneOf(t, "maxDepth", 0, 5),
+			DedupeMs: oneOf[int64](t, "dedupe", 0, 1500),
+			Rate:     oneOf(t, "rate", nil, &queue.Rate{Limit: 3, PerMs: 1000}),
 		}
 		q.configure(func(s *queue.Settings) { *s = settings })
 		d := &duel{fixture: q, model: &model{settings: settings, now: q.now(), ackedAt: map[string]int64{}}}
@@ -160,8 +170,8 @@ func TestDebounceLosesNothingAndKeepsEachKeysOrder(t *testing.T) {
 			if q.try(lease, verb) != nil || verb != queue.Ack {
 				return
 			}
-			for _, part := range lease.Payload.Members() {
-				received[key] = append(received[key], part.MessageID)
+			for _, member := range lease.Payload.Members() {
+				received[key] = append(received[key], member.MessageID)
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){

@@ -30,7 +30,7 @@ type Draft struct {
 	DedupeMs int64
 	// Units is its length as RSMQ counts it, for the queue's Maxsize to judge.
 	Units int
-	// Origin is set for a message that has had a life elsewhere.
+	// Origin is set for a message that is imported or restored.
 	Origin *Origin
 
 	event bool

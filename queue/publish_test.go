@@ -37,19 +37,22 @@ func TestPublishing(t *testing.T) {
 		again.Skip = true
 		receipt, err := q.Messages.Publish(q.ctx, q.name, again)
 		q.ok(err)
-		q.equal(receipt, queue.Receipt{ID: "a", State: queue.Ready, AvailableAt: epoch, CreatedAt: epoch, Skipped: true})
+		skipped := queue.Receipt{ID: "a", State: queue.Ready, AvailableAt: epoch, CreatedAt: epoch, Skipped: true}
+		q.equal(receipt, skipped)
 
 		before := q.message("a")
 		q.advance(time.Second)
 		q.put(upsert(draft("a"), "2"))
 		after := q.take("b a")[1]
-		q.equal([]any{after.Payload.Bytes, after.CreatedAt, after.WebhookID() == before.WebhookID()}, []any{"2", epoch, false})
+		sameWebhookID := after.WebhookID() == before.WebhookID()
+		q.equal([]any{after.Payload.Bytes, after.CreatedAt, sameWebhookID}, []any{"2", epoch, false})
 		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, upsert(draft("a"), "3"))), queue.ErrLeased)
 	})
 
-	behaviour(t, "one bad member of a batch fails alone", func(q *fixture) {
+	behaviour(t, "one bad message of a batch fails alone", func(q *fixture) {
 		huge := upsert(draft("huge"), strings.Repeat("1", 1<<20+1))
-		results, err := q.Messages.PublishAll(q.ctx, q.name, []queue.Draft{draft("a"), draft("a"), huge, delayed("c", -time.Second), draft("b")})
+		drafts := []queue.Draft{draft("a"), draft("a"), huge, delayed("c", -time.Second), draft("b")}
+		results, err := q.Messages.PublishAll(q.ctx, q.name, drafts)
 		q.ok(err)
 		q.wantErr(results[1].Err, queue.ErrExists)
 		q.wantErr(results[2].Err, queue.ErrTooLarge)
@@ -102,14 +105,17 @@ func TestPublishing(t *testing.T) {
 		q.take("b")
 	})
 
-	behaviour(t, "a message keeps the past that it brings", func(q *fixture) {
-		attempts := []queue.Attempt{{At: 5, ConsumerID: "old", Verdict: "fail", Status: 500, DurationMs: 7, Response: "no"}}
+	behaviour(t, "a message keeps the times and attempts of its origin", func(q *fixture) {
+		attempts := []queue.Attempt{
+			{At: 5, ConsumerID: "old", Verdict: "fail", Status: 500, DurationMs: 7, Response: "no"},
+		}
 		moved, dead := draft("moved"), draft("dead")
 		moved.Origin = &queue.Origin{CreatedAt: 3, Deliveries: 2, Spent: 1, Attempts: attempts, WebhookID: "msg_old"}
 		dead.Origin = &queue.Origin{Dead: true}
 		q.put(moved, dead)
 		m := q.take("moved")[0]
-		q.equal([]any{m.CreatedAt, m.Deliveries, m.Spent, m.Attempts(), m.WebhookID()}, []any{int64(3), 3, 1, attempts, "msg_old"})
+		got := []any{m.CreatedAt, m.Deliveries, m.Spent, m.Attempts(), m.WebhookID()}
+		q.equal(got, []any{int64(3), 3, 1, attempts, "msg_old"})
 		q.wantDepths(depths{unacked: 1, dead: 1})
 	})
 }
@@ -158,7 +164,10 @@ func TestQueues(t *testing.T) {
 		done := make(chan error)
 		for range 10 {
 			go func() {
-				_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error { s.MaxDepth++; return nil })
+				_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error {
+					s.MaxDepth++
+					return nil
+				})
 				done <- err
 			}()
 		}

@@ -112,7 +112,7 @@ func (p *puller) wait() (finished bool) {
 }
 
 // HandBack releases leases of one queue that never reached their holder. Should the
-// store be away, they run out by themselves.
+// store be unavailable, they run out by themselves.
 func (ls Leases) HandBack(leases []Lease) {
 	ids := make([]LeaseID, len(leases))
 	for i := range leases {

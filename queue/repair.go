@@ -27,7 +27,8 @@ func (c *core) checker(queue string) *check.Checker {
 	paused := c.queues().DefaultSettings()
 	paused.Paused = true
 	return &check.Checker{
-		Reader: c.reader, RunScript: c.runAlone, Queue: queue, Keys: record.Keys(c.cfg.Prefix, queue, ""), Now: c.cfg.Now,
+		Reader: c.reader, RunScript: c.runAlone,
+		Queue: queue, Keys: record.Keys(c.cfg.Prefix, queue, ""), Now: c.cfg.Now,
 		GraceMs: c.cfg.RenewedLease.Milliseconds() / 2, FallbackSettings: encodeJSON(paused),
 		RulesOf: func(stored string) (record.Rules, error) {
 			settings, err := decodeSettings(stored)

@@ -21,8 +21,11 @@ func (bs Backups) EndRestore(ctx context.Context, queue, backupID string, settin
 	return bs.restoreSettings(ctx, queue, backupID, settings, false)
 }
 
-func (bs Backups) restoreSettings(ctx context.Context, queue, backupID string, settings Settings, restoring bool) (bool, error) {
-	if err := cmp.Or(CheckName("id", "Backup id", backupID), settings.check(queue, bs.cfg.MaxMessageBytes)); err != nil {
+func (bs Backups) restoreSettings(
+	ctx context.Context, queue, backupID string, settings Settings, restoring bool,
+) (bool, error) {
+	badID := CheckName("id", "Backup id", backupID)
+	if err := cmp.Or(badID, settings.check(queue, bs.cfg.MaxMessageBytes)); err != nil {
 		return false, err
 	}
 	if _, err := bs.queues().declare(ctx, queue, settings); err != nil {

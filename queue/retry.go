@@ -19,7 +19,9 @@ type RetryPolicy struct {
 }
 
 // DefaultRetry is the policy of a new queue.
-var DefaultRetry = RetryPolicy{MaxAttempts: 10, Strategy: "exponential", BaseMs: 5000, MaxMs: 3_600_000, Factor: 2, Jitter: defaultJitter}
+var DefaultRetry = RetryPolicy{
+	MaxAttempts: 10, Strategy: "exponential", BaseMs: 5000, MaxMs: 3_600_000, Factor: 2, Jitter: defaultJitter,
+}
 
 // Jitter is the largest fraction by which chance lengthens a wait.
 type Jitter float64

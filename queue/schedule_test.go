@@ -83,7 +83,9 @@ func TestSchedules(t *testing.T) {
 
 	behaviour(t, "a timing that cannot run is refused when saved", func(q *fixture) {
 		for field, timing := range map[string]queue.Timing{
-			"every": {Every: "PT0S"}, "cron": {Cron: "0 0 30 2 *"}, "timezone": {Cron: "@daily", Timezone: "Mars/Olympus"},
+			"every":    {Every: "PT0S"},
+			"cron":     {Cron: "0 0 30 2 *"},
+			"timezone": {Cron: "@daily", Timezone: "Mars/Olympus"},
 		} {
 			_, _, err := q.Schedules.Save(q.ctx, q.name, queue.Schedule{Name: "tick", Timing: timing})
 			q.wantInvalid(err, field)

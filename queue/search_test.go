@@ -87,7 +87,8 @@ func TestSearch(t *testing.T) {
 		q.fill(1500, "m%d")
 		met := map[string]bool{}
 		q.ok(q.Backups.Export(q.ctx, q.name, func(m queue.Message) error {
-			if met[m.ID] = m.Payload.Bytes == `"`+m.ID+`"`; len(met)%100 == 0 {
+			met[m.ID] = m.Payload.Bytes == `"`+m.ID+`"`
+			if len(met)%100 == 0 {
 				q.settle(queue.Requeue, q.pull(5)...)
 			}
 			return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -55,7 +56,8 @@ func TestTwoGatewaysFireEachRunOnce(t *testing.T) {
 
 func TestACacheFollowsAChangeMadeOnAnotherGateway(t *testing.T) {
 	one, two := twoGateways(t)
-	cache := catalog.NewCache(two.Catalog.Collection("things"), func(document string) (string, error) { return document, nil })
+	asItIs := func(document string) (string, error) { return document, nil }
+	cache := catalog.NewCache(two.Catalog.Collection("things"), asItIs)
 	for _, document := range []string{"first", "second", ""} {
 		one.ok(second(one.Catalog.Collection("things").Set(one.ctx, "name", document)))
 		rig.Await(t, "the cache to follow", func() (string, bool) {
@@ -115,7 +117,8 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		q := newFixture(t, store)
 		q.ok(second(q.Catalog.Collection("about").Set(q.ctx, "format", "2")))
 		_, err := queue.Open(q.ctx, store.Store, queue.Config{Prefix: store.Prefix})
-		q.equal(err != nil && strings.Contains(err.Error(), "format 2") && strings.Contains(err.Error(), "upgrade"), true)
+		text := fmt.Sprint(err)
+		q.equal(err != nil && strings.Contains(text, "format 2") && strings.Contains(text, "upgrade"), true)
 	})
 }
 

@@ -49,7 +49,7 @@ type Subscription struct {
 
 	mu       sync.Mutex
 	held     map[string]string // message id to token
-	owed     map[LeaseID]Verb  // settles that the store was away for
+	owed     map[LeaseID]Verb  // settles that the store was unavailable for
 	renewal  *time.Timer       // nil while there is nothing to renew
 	listedAt time.Time
 	closed   bool
@@ -97,7 +97,9 @@ func (s *Subscription) isTarget() bool { return s.subscriber.Target != nil }
 type receiver struct{ *Subscription }
 
 func (s receiver) Demand() (commit.Demand, bool) {
-	demand := commit.Demand{ConsumerID: s.subscriber.ID, Count: s.subscriber.Room(), Cap: s.subscriber.Cap, Renewed: true}
+	demand := commit.Demand{
+		ConsumerID: s.subscriber.ID, Count: s.subscriber.Room(), Cap: s.subscriber.Cap, Renewed: true,
+	}
 	if s.isTarget() {
 		demand.Revision = s.subscriber.Target.Revision
 	} else if s.isListingDue() {

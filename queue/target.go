@@ -109,7 +109,8 @@ func targetOf(r *record.Target, spec string, now int64) Target {
 	t := Target{
 		Name: r.ID, Spec: spec, Cap: capOf(&r.Consumer), Paused: r.Paused, Revision: r.Revision,
 		InFlight: r.Held, HoldUntil: r.HoldUntil, RateFreeAt: r.RateFreeAt,
-		LastError: r.LastError, LastErrorAt: r.LastErrorAt, Advice: r.Advice, Suspect: r.Suspect, Unsettled: r.Unsettled,
+		LastError: r.LastError, LastErrorAt: r.LastErrorAt, Advice: r.Advice,
+		Suspect: r.Suspect, Unsettled: r.Unsettled,
 	}
 	if t.RateFreeAt <= now {
 		t.RateFreeAt = 0

@@ -105,7 +105,7 @@ func TestTargetHealth(t *testing.T) {
 		q.equal([]any{q.target().HoldUntil, q.message("b").Spent}, []any{q.now() + 1000, 0})
 	})
 
-	behaviour(t, "a gone target keeps its messages, and an edit revives it and outdates its old pusher", func(q *fixture) {
+	behaviour(t, "a gone target keeps its messages; an edit revives it and outdates its pusher", func(q *fixture) {
 		old := q.pusher(1)
 		q.publish("a")
 		old.answer(queue.Gone, "a")
@@ -200,7 +200,9 @@ func TestNotify(t *testing.T) {
 		q.publish("a@k")
 		q.settleWith(q.take("a")[0], queue.Settlement{Verb: queue.Bury, Response: "bad address"})
 		_, event := alerts.awaitEvent()
-		q.equal(event, queue.Event{Type: "message.dead", At: epoch, Queue: q.name, MessageID: "a", Key: "k", Reason: "bad address"})
+		q.equal(event, queue.Event{
+			Type: "message.dead", At: epoch, Queue: q.name, MessageID: "a", Key: "k", Reason: "bad address",
+		})
 	})
 
 	behaviour(t, "the reason for a death has the answer's status, even if that was all", func(q *fixture) {

@@ -115,7 +115,9 @@ func eventDraft(queue string, createdAt int64, entry string) Draft {
 	var at, serial int64
 	var e record.Event
 	_ = wire.Unpack(entry, &at, &serial, &e) // what can be read of an alert is better than none
-	event := Event{Type: e.Type, At: at, Queue: queue, MessageID: e.MessageID, Key: e.Key, Target: e.Target, Reason: e.Reason}
+	event := Event{
+		Type: e.Type, At: at, Queue: queue, MessageID: e.MessageID, Key: e.Key, Target: e.Target, Reason: e.Reason,
+	}
 	id := sha256.Sum256(wire.Append(nil, queue, createdAt, at, serial))
 	return Draft{
 		ID: fmt.Sprintf("evt_%x", id[:12]), Payload: Payload{Bytes: encodeJSON(event)},

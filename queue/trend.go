@@ -42,7 +42,9 @@ func (s *Stats) Trend() []Period {
 		start, end := totalsAt(at), totalsAt(at+s.span.PeriodMs)
 		periods[i] = Period{
 			At: at, Backlog: end.Backlog,
-			Published: end.Published - start.Published, Acked: end.Acked - start.Acked, Failed: end.Failed - start.Failed,
+			Published: end.Published - start.Published,
+			Acked:     end.Acked - start.Acked,
+			Failed:    end.Failed - start.Failed,
 		}
 		at += s.span.PeriodMs
 	}

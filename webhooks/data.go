@@ -23,13 +23,13 @@ func AppendContent(b []byte, payload queue.Payload) []byte {
 		}
 		return stored.appendHead(append(b, `,"request":`...))
 	case queue.Merged:
-		parts := payload.Members()
-		b = appendArray(b, parts, appendPart)
-		b = appendArray(append(b, `,"messageIds":`...), parts, func(b []byte, part queue.Member) []byte {
-			return AppendString(b, part.MessageID)
+		members := payload.Members()
+		b = appendArray(b, members, appendMember)
+		b = appendArray(append(b, `,"messageIds":`...), members, func(b []byte, member queue.Member) []byte {
+			return AppendString(b, member.MessageID)
 		})
-		if slices.ContainsFunc(parts, isBinary) {
-			b = appendArray(append(b, `,"encoding":`...), parts, appendEncoding)
+		if slices.ContainsFunc(members, isBinary) {
+			b = appendArray(append(b, `,"encoding":`...), members, appendEncoding)
 		}
 		return b
 	default:
@@ -43,7 +43,7 @@ func AppendData(b []byte, payload queue.Payload) []byte {
 	case queue.Request:
 		return ReadStored(payload).appendBody(b)
 	case queue.Merged:
-		return appendArray(b, payload.Members(), appendPart)
+		return appendArray(b, payload.Members(), appendMember)
 	default:
 		return append(b, payload.Bytes...)
 	}
@@ -80,26 +80,26 @@ func appendJSON(b []byte, value any) []byte {
 	return append(b, text...)
 }
 
-func appendPart(b []byte, part queue.Member) []byte { return AppendData(b, part.Payload) }
+func appendMember(b []byte, member queue.Member) []byte { return AppendData(b, member.Payload) }
 
-func isBinary(part queue.Member) bool {
-	return part.Payload.Form == queue.Request && ReadStored(part.Payload).kind == KindBinary
+func isBinary(member queue.Member) bool {
+	return member.Payload.Form == queue.Request && ReadStored(member.Payload).kind == KindBinary
 }
 
-func appendEncoding(b []byte, part queue.Member) []byte {
-	if isBinary(part) {
+func appendEncoding(b []byte, member queue.Member) []byte {
+	if isBinary(member) {
 		return append(b, `"base64"`...)
 	}
 	return append(b, "null"...)
 }
 
-func appendArray(b []byte, parts []queue.Member, appendPart func([]byte, queue.Member) []byte) []byte {
+func appendArray(b []byte, members []queue.Member, appendMember func([]byte, queue.Member) []byte) []byte {
 	b = append(b, '[')
-	for i, part := range parts {
+	for i, member := range members {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendPart(b, part)
+		b = appendMember(b, member)
 	}
 	return append(b, ']')
 }

@@ -68,7 +68,8 @@ func Parse(spec Spec) (*Calendar, error) {
 		c.start = clock.reaches(time.Unix(0, 0).UTC())
 	}
 
-	switch cron, every := trim(spec.Cron), trim(spec.Every); {
+	cron, every := trim(spec.Cron), trim(spec.Every)
+	switch {
 	case cron != "" && every != "":
 		err = refuse("every", every, "cannot be combined with cron %.80q; set only one of them", cron)
 	case cron != "":
@@ -76,7 +77,8 @@ func Parse(spec Spec) (*Calendar, error) {
 	case every != "":
 		c.rule, err = parseInterval(every, clock, c.start)
 	default:
-		err = &Error{Field: "cron", Problem: `neither cron nor every is set; give a cron such as "0 9 * * MON-FRI" or an every such as "PT15M"`}
+		const remedy = `give a cron such as "0 9 * * MON-FRI" or an every such as "PT15M"`
+		err = &Error{Field: "cron", Problem: "neither cron nor every is set; " + remedy}
 	}
 	if err != nil {
 		return nil, err

@@ -29,7 +29,8 @@ func at(t *testing.T, text string) time.Time {
 	if text == "never" {
 		return time.Time{}
 	}
-	for _, layout := range []string{time.DateOnly, "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05"} {
+	layouts := []string{time.DateOnly, "2006-01-02T15:04", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05"}
+	for _, layout := range layouts {
 		if instant, err := time.Parse(layout, text); err == nil {
 			return instant
 		}
@@ -42,7 +43,8 @@ func checkRuns(t *testing.T, cases []runsCase) {
 	t.Helper()
 	for _, tc := range cases {
 		t.Run(tc.name, func(t *testing.T) {
-			c, err := calendar.Parse(calendar.Spec{Cron: tc.cron, Every: tc.every, Timezone: tc.zone, Start: at(t, tc.start)})
+			spec := calendar.Spec{Cron: tc.cron, Every: tc.every, Timezone: tc.zone, Start: at(t, tc.start)}
+			c, err := calendar.Parse(spec)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -62,7 +64,8 @@ func TestCron(t *testing.T) {
 	const friday = "2027-01-01"
 	cases := []runsCase{
 		{"five fields start with the minute", "15 9 * * *", "", "", friday, "2027-01-01T09:15 2027-01-02T09:15"},
-		{"six fields start with the second", "*/20 0 9 * * *", "", "", friday, "2027-01-01T09:00 2027-01-01T09:00:20 2027-01-01T09:00:40 2027-01-02T09:00"},
+		{"six fields start with the second", "*/20 0 9 * * *", "", "", friday,
+			"2027-01-01T09:00 2027-01-01T09:00:20 2027-01-01T09:00:40 2027-01-02T09:00"},
 		{"names take any letter case", "0 0 ? jUl Mon-TUE", "", "", friday, "2027-07-05 2027-07-06 2027-07-12"},
 		{"L is the last day", "0 0 L * ?", "", "", friday, "2027-01-31 2027-02-28"},
 		{"L-2 is two days before it", "0 0 L-2 * ?", "", "", friday, "2027-01-29 2027-02-26"},
@@ -73,7 +76,8 @@ func TestCron(t *testing.T) {
 		{"Sunday is 7", "0 0 * * 6-7", "", "", friday, "2027-01-02 2027-01-03 2027-01-09"},
 		{"a range can wrap", "0 0 * * SAT-MON", "", "", friday, "2027-01-02 2027-01-03 2027-01-04 2027-01-09"},
 		{"day and weekday are ORed", "0 0 5 * MON", "", "", friday, "2027-01-04 2027-01-05 2027-01-11"},
-		{"stray white space is ignored", "\uFEFF 0\t0  2, 15\u00a0* *\r\n", " ", " utc\n", friday, "2027-01-02 2027-01-15"},
+		{"stray white space is ignored", "\uFEFF 0\t0  2, 15\u00a0* *\r\n", " ", " utc\n", friday,
+			"2027-01-02 2027-01-15"},
 		{"a zone takes any letter case", "0 0 * * *", "", "america/NEW_york", friday, "2027-01-01T05:00"},
 		{"29 February waits out 2100", "0 0 29 2 *", "", "", "2096-01-01", "2096-02-29 2104-02-29"},
 		{"the rarest date is found", "0 0 * 2 0#5", "", "", "2088-01-01", "2088-02-29 2128-02-29"},
@@ -95,10 +99,13 @@ func TestInterval(t *testing.T) {
 		{"weeks take any letter case", "", " p2w\r\n", "", "2027-01-01", "2027-01-01 2027-01-15"},
 		{"seconds take a fraction", "", "PT0,100000S", "", "2027-01-01", "2027-01-01 2027-01-01T00:00:00.1"},
 		{"all units add up", "", "P1Y2M1W3DT4H5M6.007S", "", "2027-01-01", "2027-01-01 2028-03-11T04:05:06.007"},
-		{"the 31st clamps and does not drift", "", "P1M", "", "2028-01-31", "2028-01-31 2028-02-29 2028-03-31 2028-04-30 2028-05-31"},
+		{"the 31st clamps and does not drift", "", "P1M", "", "2028-01-31",
+			"2028-01-31 2028-02-29 2028-03-31 2028-04-30 2028-05-31"},
 		{"a leap day comes back", "", "P2Y", "", "2028-02-29", "2028-02-29 2030-02-28 2032-02-29"},
-		{"months follow the local date", "", "P1M", kolkata, "2027-03-01T01:00+05:30", "2027-03-01T01:00+05:30 2027-04-01T01:00+05:30"},
-		{"the start is rounded up to a millisecond", "", "PT1S", "", "2027-01-01T00:00:00.0004", "2027-01-01T00:00:00.001 2027-01-01T00:00:01.001"},
+		{"months follow the local date", "", "P1M", kolkata, "2027-03-01T01:00+05:30",
+			"2027-03-01T01:00+05:30 2027-04-01T01:00+05:30"},
+		{"the start is rounded up to a millisecond", "", "PT1S", "", "2027-01-01T00:00:00.0004",
+			"2027-01-01T00:00:00.001 2027-01-01T00:00:01.001"},
 		{"no start means local midnight", "", "P1D", berlin, "never", "1970-01-01T00:00+01:00 1970-01-02T00:00+01:00"},
 		{"runs end with the year 9999", "", "P100Y", "", "9899-01-01", "9899-01-01 9999-01-01 never"},
 	})
@@ -106,37 +113,63 @@ func TestInterval(t *testing.T) {
 
 func TestClocksGoForward(t *testing.T) {
 	checkRuns(t, []runsCase{
-		{"New York runs 02:30 at 03:00", "30 2 * * *", "", newYork, "2027-03-14", "2027-03-14T03:00-04:00 2027-03-15T02:30-04:00"},
-		{"several skipped times make one run", "0,30 2,3 * * *", "", newYork, "2027-03-14", "2027-03-14T03:00-04:00 2027-03-14T03:30-04:00"},
-		{"stepped hours lose no run", "0 */2 * * *", "", newYork, "2027-03-14T00:00-05:00", "2027-03-14T00:00-05:00 2027-03-14T03:00-04:00 2027-03-14T04:00-04:00"},
-		{"wildcard hours keep their pace", "30 * * * *", "", newYork, "2027-03-14T01:00-05:00", "2027-03-14T01:30-05:00 2027-03-14T03:30-04:00"},
-		{"Berlin runs 02:30 at 03:00", "30 2 * * *", "", berlin, "2027-03-28", "2027-03-28T03:00+02:00 2027-03-29T02:30+02:00"},
-		{"Lord Howe runs 02:15 at 02:30", "15 2 * * *", "", lordHowe, "2027-10-02", "2027-10-03T02:30+11:00 2027-10-04T02:15+11:00"},
-		{"Lord Howe keeps its quarter hours", "*/15 * * * *", "", lordHowe, "2027-10-03T01:40+10:30", "2027-10-03T01:45+10:30 2027-10-03T02:30+11:00 2027-10-03T02:45+11:00"},
-		{"Santiago runs midnight at 01:00", "@daily", "", santiago, "2024-09-08", "2024-09-08T01:00-03:00 2024-09-09T00:00-03:00"},
-		{"Havana runs midnight at 01:00", "@weekly", "", havana, "2024-03-09", "2024-03-10T01:00-04:00 2024-03-17T00:00-04:00"},
-		{"Apia runs its lost day once", "0 9 * * *", "", apia, "2011-12-30", "2011-12-31T00:00+14:00 2011-12-31T09:00+14:00"},
-		{"Kolkata has no change", "30 2 * * *", "", kolkata, "2027-03-13", "2027-03-14T02:30+05:30 2027-03-15T02:30+05:30"},
-		{"P1D returns to a skipped time", "", "P1D", newYork, "2027-03-13T02:30-05:00", "2027-03-13T02:30-05:00 2027-03-14T03:00-04:00 2027-03-15T02:30-04:00"},
-		{"P1D keeps the local time", "", "P1D", berlin, "2027-03-27T09:00+01:00", "2027-03-27T09:00+01:00 2027-03-28T09:00+02:00"},
-		{"PT24H keeps the elapsed time", "", "PT24H", berlin, "2027-03-27T09:00+01:00", "2027-03-27T09:00+01:00 2027-03-28T10:00+02:00"},
+		{"New York runs 02:30 at 03:00", "30 2 * * *", "", newYork, "2027-03-14",
+			"2027-03-14T03:00-04:00 2027-03-15T02:30-04:00"},
+		{"several skipped times make one run", "0,30 2,3 * * *", "", newYork, "2027-03-14",
+			"2027-03-14T03:00-04:00 2027-03-14T03:30-04:00"},
+		{"stepped hours lose no run", "0 */2 * * *", "", newYork, "2027-03-14T00:00-05:00",
+			"2027-03-14T00:00-05:00 2027-03-14T03:00-04:00 2027-03-14T04:00-04:00"},
+		{"wildcard hours keep their pace", "30 * * * *", "", newYork, "2027-03-14T01:00-05:00",
+			"2027-03-14T01:30-05:00 2027-03-14T03:30-04:00"},
+		{"Berlin runs 02:30 at 03:00", "30 2 * * *", "", berlin, "2027-03-28",
+			"2027-03-28T03:00+02:00 2027-03-29T02:30+02:00"},
+		{"Lord Howe runs 02:15 at 02:30", "15 2 * * *", "", lordHowe, "2027-10-02",
+			"2027-10-03T02:30+11:00 2027-10-04T02:15+11:00"},
+		{"Lord Howe keeps its quarter hours", "*/15 * * * *", "", lordHowe, "2027-10-03T01:40+10:30",
+			"2027-10-03T01:45+10:30 2027-10-03T02:30+11:00 2027-10-03T02:45+11:00"},
+		{"Santiago runs midnight at 01:00", "@daily", "", santiago, "2024-09-08",
+			"2024-09-08T01:00-03:00 2024-09-09T00:00-03:00"},
+		{"Havana runs midnight at 01:00", "@weekly", "", havana, "2024-03-09",
+			"2024-03-10T01:00-04:00 2024-03-17T00:00-04:00"},
+		{"Apia runs its lost day once", "0 9 * * *", "", apia, "2011-12-30",
+			"2011-12-31T00:00+14:00 2011-12-31T09:00+14:00"},
+		{"Kolkata has no change", "30 2 * * *", "", kolkata, "2027-03-13",
+			"2027-03-14T02:30+05:30 2027-03-15T02:30+05:30"},
+		{"P1D returns to a skipped time", "", "P1D", newYork, "2027-03-13T02:30-05:00",
+			"2027-03-13T02:30-05:00 2027-03-14T03:00-04:00 2027-03-15T02:30-04:00"},
+		{"P1D keeps the local time", "", "P1D", berlin, "2027-03-27T09:00+01:00",
+			"2027-03-27T09:00+01:00 2027-03-28T09:00+02:00"},
+		{"PT24H keeps the elapsed time", "", "PT24H", berlin, "2027-03-27T09:00+01:00",
+			"2027-03-27T09:00+01:00 2027-03-28T10:00+02:00"},
 	})
 }
 
 func TestClocksGoBack(t *testing.T) {
 	checkRuns(t, []runsCase{
-		{"New York runs the first 01:30", "30 1 * * *", "", newYork, "2027-11-07", "2027-11-07T01:30-04:00 2027-11-08T01:30-05:00"},
-		{"a start between the two skips the second", "30 1 * * *", "", newYork, "2027-11-07T01:10-05:00", "2027-11-08T01:30-05:00"},
-		{"wildcard hours keep their pace", "30 * * * *", "", newYork, "2027-11-07T01:00-04:00", "2027-11-07T01:30-04:00 2027-11-07T01:30-05:00 2027-11-07T02:30-05:00"},
-		{"Berlin runs the first 02:30", "30 2 * * *", "", berlin, "2027-10-31", "2027-10-31T02:30+02:00 2027-11-01T02:30+01:00"},
-		{"Lord Howe runs the first 01:45", "45 1 * * *", "", lordHowe, "2027-04-03", "2027-04-04T01:45+11:00 2027-04-05T01:45+10:30"},
-		{"Santiago runs the first 23:30", "30 23 * * *", "", santiago, "2024-04-07", "2024-04-06T23:30-03:00 2024-04-07T23:30-04:00"},
-		{"Santiago's Saturday has a 25th hour", "30 * * * SAT", "", santiago, "2024-04-06T23:00-03:00", "2024-04-06T23:30-03:00 2024-04-06T23:30-04:00 2024-04-13T00:30-04:00"},
-		{"Havana runs the first midnight", "@daily", "", havana, "2024-11-03", "2024-11-03T00:00-04:00 2024-11-04T00:00-05:00"},
-		{"Kolkata has no change", "30 1 * * *", "", kolkata, "2027-11-06", "2027-11-07T01:30+05:30 2027-11-08T01:30+05:30"},
-		{"P1D runs a repeated time once", "", "P1D", berlin, "2027-10-30T02:30+02:00", "2027-10-30T02:30+02:00 2027-10-31T02:30+02:00 2027-11-01T02:30+01:00"},
-		{"P1D can start the second time", "", "P1D", berlin, "2027-10-31T02:30+01:00", "2027-10-31T02:30+01:00 2027-11-01T02:30+01:00"},
-		{"PT24H keeps the elapsed time", "", "PT24H", newYork, "2027-11-06T09:00-04:00", "2027-11-06T09:00-04:00 2027-11-07T08:00-05:00"},
+		{"New York runs the first 01:30", "30 1 * * *", "", newYork, "2027-11-07",
+			"2027-11-07T01:30-04:00 2027-11-08T01:30-05:00"},
+		{"a start between the two skips the second", "30 1 * * *", "", newYork, "2027-11-07T01:10-05:00",
+			"2027-11-08T01:30-05:00"},
+		{"wildcard hours keep their pace", "30 * * * *", "", newYork, "2027-11-07T01:00-04:00",
+			"2027-11-07T01:30-04:00 2027-11-07T01:30-05:00 2027-11-07T02:30-05:00"},
+		{"Berlin runs the first 02:30", "30 2 * * *", "", berlin, "2027-10-31",
+			"2027-10-31T02:30+02:00 2027-11-01T02:30+01:00"},
+		{"Lord Howe runs the first 01:45", "45 1 * * *", "", lordHowe, "2027-04-03",
+			"2027-04-04T01:45+11:00 2027-04-05T01:45+10:30"},
+		{"Santiago runs the first 23:30", "30 23 * * *", "", santiago, "2024-04-07",
+			"2024-04-06T23:30-03:00 2024-04-07T23:30-04:00"},
+		{"Santiago's Saturday has a 25th hour", "30 * * * SAT", "", santiago, "2024-04-06T23:00-03:00",
+			"2024-04-06T23:30-03:00 2024-04-06T23:30-04:00 2024-04-13T00:30-04:00"},
+		{"Havana runs the first midnight", "@daily", "", havana, "2024-11-03",
+			"2024-11-03T00:00-04:00 2024-11-04T00:00-05:00"},
+		{"Kolkata has no change", "30 1 * * *", "", kolkata, "2027-11-06",
+			"2027-11-07T01:30+05:30 2027-11-08T01:30+05:30"},
+		{"P1D runs a repeated time once", "", "P1D", berlin, "2027-10-30T02:30+02:00",
+			"2027-10-30T02:30+02:00 2027-10-31T02:30+02:00 2027-11-01T02:30+01:00"},
+		{"P1D can start the second time", "", "P1D", berlin, "2027-10-31T02:30+01:00",
+			"2027-10-31T02:30+01:00 2027-11-01T02:30+01:00"},
+		{"PT24H keeps the elapsed time", "", "PT24H", newYork, "2027-11-06T09:00-04:00",
+			"2027-11-06T09:00-04:00 2027-11-07T08:00-05:00"},
 	})
 }
 
@@ -147,7 +180,8 @@ func TestFarFromTheStart(t *testing.T) {
 		{"", "P1M", "9000-01-31T09:00+01:00"},
 		{"0 * 1 7 *", "", "9000-07-01T00:00+02:00"},
 	} {
-		c, err := calendar.Parse(calendar.Spec{Cron: tc.cron, Every: tc.every, Timezone: berlin, Start: at(t, "2027-01-31T09:00+01:00")})
+		start := at(t, "2027-01-31T09:00+01:00")
+		c, err := calendar.Parse(calendar.Spec{Cron: tc.cron, Every: tc.every, Timezone: berlin, Start: start})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -165,7 +199,8 @@ func TestRefusals(t *testing.T) {
 		t.Helper()
 		c, err := calendar.Parse(spec)
 		refusal, ok := errors.AsType[*calendar.Error](err)
-		if c != nil || !ok || refusal.Field != field || !strings.Contains(refusal.Problem, says) || len(refusal.Problem) > 300 {
+		if c != nil || !ok || refusal.Field != field ||
+			!strings.Contains(refusal.Problem, says) || len(refusal.Problem) > 300 {
 			t.Errorf("%.40v: got %v, want a short refusal of %s that says %q", spec, err, field, says)
 		}
 	}
@@ -203,7 +238,10 @@ func TestRefusals(t *testing.T) {
 			check(calendar.Spec{Every: value}, "every", says)
 		}
 	}
-	for _, zone := range []string{"Local", "local", "localtime", "posixrules", "Mars/Olympus", "Europe", "Europe//Berlin", "+02:00"} {
+	badZones := []string{
+		"Local", "local", "localtime", "posixrules", "Mars/Olympus", "Europe", "Europe//Berlin", "+02:00",
+	}
+	for _, zone := range badZones {
 		check(calendar.Spec{Cron: "@daily", Timezone: zone}, "timezone", zone)
 	}
 }

@@ -28,7 +28,8 @@ func loadClock(name string) (clock, error) {
 	}
 	lower := strings.ToLower(name)
 	if lower == "local" || lower == "localtime" {
-		return clock{}, refuse("timezone", name, "can differ from one gateway to the next; use an IANA name such as Europe/Berlin")
+		return clock{}, refuse("timezone", name, "can differ from one gateway to the next; "+
+			"use an IANA name such as Europe/Berlin")
 	}
 	// Go cannot list the zones, so letter case is forgiven by trying the usual forms.
 	capitalized := zoneWord.ReplaceAllStringFunc(lower, func(word string) string {
@@ -42,7 +43,8 @@ func loadClock(name string) (clock, error) {
 			return clock{zone}, nil
 		}
 	}
-	return clock{}, refuse("timezone", name, "is not a known time zone; use an IANA name with its own capitals, such as America/New_York or UTC")
+	return clock{}, refuse("timezone", name, "is not a known time zone; "+
+		"use an IANA name with its own capitals, such as America/New_York or UTC")
 }
 
 func (c clock) offset(instant time.Time) time.Duration {

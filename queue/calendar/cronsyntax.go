@@ -75,7 +75,8 @@ func parseCron(text string, clock clock) (rule, error) {
 	}
 	matcher.Location = time.UTC
 	if matcher.Next(time.Unix(0, 0)).IsZero() {
-		return nil, refuse("cron", text, "names a date that never comes; choose a day that the month has, or L for its last")
+		return nil, refuse("cron", text, "names a date that never comes; "+
+			"choose a day that the month has, or L for its last")
 	}
 	return pattern{fields: matcher, clock: clock}, nil
 }
@@ -83,14 +84,16 @@ func parseCron(text string, clock clock) (rule, error) {
 // splitCron returns an expression's six fields, in lower case.
 func splitCron(text string) ([]string, error) {
 	if len(text) > cron.MaxSpecLength {
-		return nil, refuse("cron", text, "is longer than %d bytes; shorten its lists with ranges and steps", cron.MaxSpecLength)
+		return nil, refuse("cron", text, "is longer than %d bytes; "+
+			"shorten its lists with ranges and steps", cron.MaxSpecLength)
 	}
 	line := spacedComma.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(text)), " "), ",")
 	switch {
 	case strings.Contains(line, "tz="):
 		return nil, refuse("cron", text, "names a time zone; put the zone in timezone instead")
 	case strings.HasPrefix(line, "@every"):
-		return nil, refuse("cron", text, "is an interval; put it in every instead, as an ISO 8601 duration such as PT15M")
+		return nil, refuse("cron", text, "is an interval; "+
+			"put it in every instead, as an ISO 8601 duration such as PT15M")
 	case shorthands[line] != "":
 		line = shorthands[line]
 	case strings.HasPrefix(line, "@"):
@@ -104,7 +107,8 @@ func splitCron(text string) ([]string, error) {
 	case len(cronFields) - 1:
 		return slices.Insert(fields, 0, "0"), nil
 	}
-	return nil, refuse("cron", text, "has the wrong number of fields (%d); give five (minute, hour, day, month, weekday), or six with seconds first", len(fields))
+	return nil, refuse("cron", text, "has the wrong number of fields (%d); "+
+		"give five (minute, hour, day, month, weekday), or six with seconds first", len(fields))
 }
 
 // checkTerm returns the remedy for a bad term, or "" for a good one. It is

@@ -34,7 +34,8 @@ func parseInterval(text string, clock clock, start time.Time) (rule, error) {
 	upper := strings.ToUpper(text)
 	parts := isoDuration.FindStringSubmatch(upper)
 	if parts == nil || strings.HasSuffix(upper, "P") || strings.HasSuffix(upper, "T") {
-		return nil, refuse("every", text, "is not an ISO 8601 duration that a schedule can use; write it like PT15M, P1D or PT0.5S, with no minus sign and a fraction on seconds only")
+		return nil, refuse("every", text, "is not an ISO 8601 duration that a schedule can use; "+
+			"write it like PT15M, P1D or PT0.5S, with no minus sign and a fraction on seconds only")
 	}
 	years, months, weeks, days := number(parts[2]), number(parts[3]), number(parts[4]), number(parts[5])
 	hours, minutes, seconds := number(parts[6]), number(parts[7]), number(parts[8])
@@ -44,11 +45,13 @@ func parseInterval(text string, clock clock, start time.Time) (rule, error) {
 	days += 7 * weeks
 	elapsedMs := (hours*3600+minutes*60+seconds)*1000 + number((fraction + "000")[:3])
 
-	switch lengthMs := months*float64(meanMonthMs) + days*float64(dayMs) + elapsedMs; {
+	lengthMs := months*float64(meanMonthMs) + days*float64(dayMs) + elapsedMs
+	switch {
 	case parts[1] == "-":
 		return nil, refuse("every", text, "is negative; remove the minus sign")
 	case lengthMs < float64(shortestInterval.Milliseconds()):
-		return nil, refuse("every", text, "is shorter than %v; use PT%gS or more", shortestInterval, shortestInterval.Seconds())
+		return nil, refuse("every", text, "is shorter than %v; use PT%gS or more",
+			shortestInterval, shortestInterval.Seconds())
 	case lengthMs > float64(longestYears*12*meanMonthMs):
 		return nil, refuse("every", text, "is longer than %d years; use P%[1]dY or less", longestYears)
 	case len(fraction) > 3:

@@ -36,11 +36,16 @@ func shown(t time.Time) time.Time {
 
 // drawEve draws a time shortly before a clock change, if the zone has one that year.
 func drawEve(t *rapid.T) time.Time {
-	zone, err := time.LoadLocation(rapid.SampledFrom([]string{newYork, berlin, lordHowe, santiago, havana, kolkata, apia, "Antarctica/Troll", "Africa/Casablanca"}).Draw(t, "zone"))
+	zones := []string{
+		newYork, berlin, lordHowe, santiago, havana, kolkata, apia, "Antarctica/Troll", "Africa/Casablanca",
+	}
+	zone, err := time.LoadLocation(rapid.SampledFrom(zones).Draw(t, "zone"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	eve := time.Date(rapid.IntRange(2010, 2060).Draw(t, "year"), time.Month(rapid.IntRange(1, 12).Draw(t, "month")), 1, 12, 0, 0, 0, zone)
+	year := rapid.IntRange(2010, 2060).Draw(t, "year")
+	month := time.Month(rapid.IntRange(1, 12).Draw(t, "month"))
+	eve := time.Date(year, month, 1, 12, 0, 0, 0, zone)
 	_, offset := eve.Zone()
 	for range 366 {
 		if _, next := eve.Add(day).Zone(); next != offset {
@@ -129,11 +134,14 @@ func TestIntervalAgreesWithWatchingTheClock(t *testing.T) {
 		if months+days+hours == 0 {
 			days = 1
 		}
-		start := time.Date(eve.Year(), eve.Month()-time.Month(months), eve.Day()-days, rapid.SampledFrom([]int{26, 25, 24, 23}).Draw(t, "hour"), eve.Minute(), 0, 0, eve.Location())
+		startHour := rapid.SampledFrom([]int{26, 25, 24, 23}).Draw(t, "hour")
+		startMonth := eve.Month() - time.Month(months)
+		start := time.Date(eve.Year(), startMonth, eve.Day()-days, startHour, eve.Minute(), 0, 0, eve.Location())
 
 		runs, now := []time.Time{start}, start
 		for n := 1; n <= 4; n++ {
-			due := time.Date(start.Year(), start.Month()+time.Month(n*months), 1, start.Hour(), start.Minute(), 0, 0, time.UTC)
+			month := start.Month() + time.Month(n*months)
+			due := time.Date(start.Year(), month, 1, start.Hour(), start.Minute(), 0, 0, time.UTC)
 			for due.Day() < start.Day() && due.Add(day).Day() != 1 {
 				due = due.Add(day)
 			}

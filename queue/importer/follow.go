@@ -32,24 +32,24 @@ type Follower struct {
 	failing map[string]bool // by queue; "" is the list of queues
 	resting map[string]bool // failed since the last poll, so that announcements do not hurry a retry
 
-	mu      sync.Mutex
-	stirred map[string]bool
-	wake    chan struct{}
+	mu    sync.Mutex
+	dirty map[string]bool // the queues that may have something to move
+	wake  chan struct{}
 }
 
 // Run follows until ctx ends, through outages on either side. It fails only if the source
 // cannot be read at the start, or with [ErrDenied].
 func (f *Follower) Run(ctx context.Context) error {
 	f.moves, f.failing, f.resting = map[string]*move{}, map[string]bool{}, map[string]bool{}
-	f.stirred, f.wake = map[string]bool{}, make(chan struct{}, 1)
+	f.dirty, f.wake = map[string]bool{}, make(chan struct{}, 1)
 	var listener sync.WaitGroup
 	defer listener.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	listener.Go(func() { f.From.listen(ctx, f.stir) })
+	listener.Go(func() { f.From.listen(ctx, f.markDirty) })
 
 	im := &Import{From: f.From, To: f.To, Only: f.Only, Refused: f.Refused}
-	if err := f.stirAll(ctx); err != nil {
+	if err := f.markAllDirty(ctx); err != nil {
 		return err
 	}
 	for {
@@ -58,7 +58,7 @@ func (f *Follower) Run(ctx context.Context) error {
 			return nil
 		case <-f.Poll:
 			clear(f.resting)
-			f.note(ctx, "", f.stirAll(ctx))
+			f.note(ctx, "", f.markAllDirty(ctx))
 		case <-f.wake:
 			if err := f.round(ctx, im); err != nil {
 				return err
@@ -67,29 +67,29 @@ func (f *Follower) Run(ctx context.Context) error {
 	}
 }
 
-func (f *Follower) stir(name string) {
+func (f *Follower) markDirty(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stirred[name] = true
+	f.dirty[name] = true
 	select {
 	case f.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (f *Follower) stirAll(ctx context.Context) error {
+func (f *Follower) markAllDirty(ctx context.Context) error {
 	names, err := f.From.names(ctx)
 	for _, name := range names {
-		f.stir(name)
+		f.markDirty(name)
 	}
 	return err
 }
 
-// round moves one batch of each stirred queue, so a deep one holds up no other.
+// round moves one batch of each dirty queue, so a deep one holds up no other.
 func (f *Follower) round(ctx context.Context, im *Import) error {
 	f.mu.Lock()
-	names := slices.Sorted(maps.Keys(f.stirred))
-	clear(f.stirred)
+	names := slices.Sorted(maps.Keys(f.dirty))
+	clear(f.dirty)
 	f.mu.Unlock()
 
 	for _, name := range names {
@@ -100,8 +100,9 @@ func (f *Follower) round(ctx context.Context, im *Import) error {
 		if errors.Is(err, ErrDenied) {
 			return err
 		}
-		if f.note(ctx, name, err); more && err == nil {
-			f.stir(name)
+		f.note(ctx, name, err)
+		if more && err == nil {
+			f.markDirty(name)
 		}
 	}
 	return nil
@@ -121,12 +122,13 @@ func (f *Follower) step(ctx context.Context, im *Import, name string) (more bool
 
 // note logs when an outage begins and when it ends.
 func (f *Follower) note(ctx context.Context, name string, err error) {
-	switch failing := err != nil; {
+	failing := err != nil
+	switch {
 	case ctx.Err() != nil, failing == f.failing[name]:
 	case failing:
 		f.Logger.Warn("messages wait at the source; retrying", "queue", name, "error", err)
 	default:
 		f.Logger.Info("moving again", "queue", name)
 	}
-	f.failing[name], f.resting[name] = err != nil, err != nil
+	f.failing[name], f.resting[name] = failing, failing
 }

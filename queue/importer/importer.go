@@ -82,11 +82,14 @@ func (im *Import) Run(ctx context.Context) (tallies []Tally, err error) {
 	}
 	for _, m := range moves {
 		for more := true; more && err == nil; {
-			if more, err = m.step(ctx); im.Progress != nil {
+			more, err = m.step(ctx)
+			if im.Progress != nil {
 				im.Progress(done+m.dealtWith(), total)
 			}
 		}
-		if done, tallies = done+m.dealtWith(), append(tallies, m.Tally); err != nil {
+		done += m.dealtWith()
+		tallies = append(tallies, m.Tally)
+		if err != nil {
 			return tallies, err
 		}
 	}

@@ -103,8 +103,11 @@ func TestFailedRunsLoseNothingAndKeepTheOrder(t *testing.T) {
 				// The later seeds leave more than a batch behind.
 				if random.IntN(5) < int(seed) {
 					body, staying = []string{"unwanted", "\xff"}[random.IntN(2)], append(staying, id)
-				} else if movable = append(movable, id); random.IntN(300) == 0 {
-					body = strings.Repeat("heavy", 300_000)
+				} else {
+					movable = append(movable, id)
+					if random.IntN(300) == 0 {
+						body = strings.Repeat("heavy", 300_000)
+					}
 				}
 				f.send(id, body, int64(i/3))
 			}
@@ -126,8 +129,10 @@ func TestFailedRunsLoseNothingAndKeepTheOrder(t *testing.T) {
 				}
 			}
 			slices.Sort(f.refused)
-			if !slices.Equal(f.stored, movable) || !slices.Equal(f.left(), staying) || !slices.Equal(f.refused, staying) {
-				t.Errorf("stored %d of %d; of %d, left %d and reported %d", len(f.stored), len(movable), len(staying), len(f.left()), len(f.refused))
+			if !slices.Equal(f.stored, movable) || !slices.Equal(f.left(), staying) ||
+				!slices.Equal(f.refused, staying) {
+				t.Errorf("stored %d of %d; of %d, left %d and reported %d",
+					len(f.stored), len(movable), len(staying), len(f.left()), len(f.refused))
 			}
 		})
 	}
@@ -137,7 +142,8 @@ func TestAMessageTooLargeToSendBlocksNoOther(t *testing.T) {
 	f := newFixture(t)
 	f.send("vast", strings.Repeat("\x00", 10<<20), 1) // six times that as JSON
 	f.send("small", "a", 2)
-	if _, err := f.run(); err != nil || !slices.Equal(f.stored, []string{"small"}) || !slices.Equal(f.refused, []string{"vast"}) {
+	_, err := f.run()
+	if err != nil || !slices.Equal(f.stored, []string{"small"}) || !slices.Equal(f.refused, []string{"vast"}) {
 		t.Errorf("stored %q and reported %q: %v", f.stored, f.refused, err)
 	}
 }
@@ -173,14 +179,16 @@ func TestAnAnnouncementWakesAFollowerThatNeverPolls(t *testing.T) {
 	}
 	ended := make(chan error)
 	go func() {
-		ended <- (&importer.Follower{From: f.RSMQ, To: f, Refused: f.refuse, Logger: slog.New(slog.DiscardHandler)}).Run(ctx)
+		follower := importer.Follower{From: f.RSMQ, To: f, Refused: f.refuse, Logger: slog.New(slog.DiscardHandler)}
+		ended <- follower.Run(ctx)
 	}()
 
 	// An announcement is lost until the follower has subscribed.
 	for repeat := time.Tick(5 * time.Millisecond); ctx.Err() == nil; <-repeat {
 		f.do("PUBLISH", "rt:jobs", 2)
 	}
-	if err := <-ended; err != nil || !slices.Equal(f.stored, []string{"sound"}) || !slices.Equal(f.left(), []string{"broken"}) {
+	err := <-ended
+	if err != nil || !slices.Equal(f.stored, []string{"sound"}) || !slices.Equal(f.left(), []string{"broken"}) {
 		t.Errorf("stored %q and left %q: %v", f.stored, f.left(), err)
 	}
 }

@@ -84,7 +84,8 @@ func (m *move) step(ctx context.Context) (more bool, err error) {
 	for len(ids) > 0 && !m.isFresh(ids[0]) {
 		ids, m.offset = ids[1:], m.offset+1
 	}
-	if ids = slices.DeleteFunc(ids, func(id string) bool { return !m.isFresh(id) }); len(ids) == 0 {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !m.isFresh(id) })
+	if len(ids) == 0 {
 		return true, nil
 	}
 
@@ -99,7 +100,9 @@ func (m *move) isFresh(id string) bool { return m.passed[id] == "" }
 
 // turnBack goes back to the head, and says whether it is worth another look now.
 func (m *move) turnBack() (again bool) {
-	if again, m.unsure, m.offset = m.unsure, false, 0; !again {
+	again = m.unsure
+	m.unsure, m.offset = false, 0
+	if !again {
 		// For a follower's next pass: only what is broken stays as it is.
 		maps.DeleteFunc(m.passed, func(_ string, s status) bool { return s != broken })
 	}
@@ -136,7 +139,8 @@ func (m *move) refuse(msg message, reason string) {
 
 func (m *move) count(messages []message) {
 	for _, msg := range messages {
-		if m.Moved++; msg.status == delayed {
+		m.Moved++
+		if msg.status == delayed {
 			m.Delayed++
 		}
 	}
@@ -179,7 +183,8 @@ func (m *move) store(ctx context.Context, messages []message) (stored []message,
 			if err != nil {
 				return stored, err
 			}
-			if refusal = errIDTaken; same {
+			refusal = errIDTaken
+			if same {
 				refusal, m.Known = nil, m.Known+1
 			}
 		}

@@ -62,7 +62,8 @@ func (s RSMQ) describe(ctx context.Context, name string) (description, error) {
 		"retry":               Settings{"maxAttempts": 0},
 	}}
 	depth, err := s.Redis.ZCard(ctx, index).Result()
-	if d.depth = int(depth); isWrongType(err) {
+	d.depth = int(depth)
+	if isWrongType(err) {
 		d.depth, d.problem, err = attributes.TotalSent, clash(index), nil
 	}
 	return d, err

@@ -68,7 +68,8 @@ func TestAFullMasterWithAReplicaStillDrains(t *testing.T) {
 	}
 	var leases []queue.Lease
 	await(t, func() (err error) {
-		leases, err = g.Leases.Pull(t.Context(), "jobs", queue.Pull{ConsumerID: "worker", Count: 1, Wait: child.Patience})
+		pull := queue.Pull{ConsumerID: "worker", Count: 1, Wait: child.Patience}
+		leases, err = g.Leases.Pull(t.Context(), "jobs", pull)
 		return err
 	})
 	// An ack that the replica was late to confirm has taken effect all the same.

@@ -25,7 +25,8 @@ func open(t *testing.T, url string) gateway {
 }
 
 func (g gateway) publish(name, id string) error {
-	_, err := g.Messages.Publish(g.t.Context(), name, queue.Draft{ID: id, Payload: queue.Payload{Bytes: "1"}, Skip: true})
+	draft := queue.Draft{ID: id, Payload: queue.Payload{Bytes: "1"}, Skip: true}
+	_, err := g.Messages.Publish(g.t.Context(), name, draft)
 	return err
 }
 

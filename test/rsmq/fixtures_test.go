@@ -78,7 +78,8 @@ func (s *source) startImport(gatewayURL, args string) *child.Process {
 		s.t.Fatal(err)
 	}
 	s.t.Cleanup(func() {
-		if process.Kill(); s.t.Failed() || strings.Contains(process.Output(), "DATA RACE") {
+		process.Kill()
+		if s.t.Failed() || strings.Contains(process.Output(), "DATA RACE") {
 			s.t.Errorf("import %s wrote:\n%s", args, child.Tail(process.Output()))
 		}
 	})

@@ -96,7 +96,8 @@ func TestPings(t *testing.T) {
 		rig.Await(t, "a client to hear four pings", func() (string, bool) {
 			pings := 0
 			err := listen(q, func(s *socket, text string) error {
-				if pings++; pings == 4 {
+				pings++
+				if pings == 4 {
 					return stayed
 				}
 				return s.WriteMessage(websocket.PongMessage, []byte(text))

@@ -107,7 +107,8 @@ func (tr *trigger) listen(ctx context.Context, work *sync.WaitGroup) (reconnect 
 		if err != nil {
 			return !websocket.IsCloseError(err, 1000, 4400, 4404, 4410)
 		}
-		switch err := json.Unmarshal(text, &f); {
+		err = json.Unmarshal(text, &f)
+		switch {
 		case err != nil, f.Type == "error" && (readyIn == 0 || (f.Code != "NOT_FOUND" && f.Code != "CONFLICT")):
 			tr.complain(string(text))
 		case f.Type == "ready":

@@ -216,7 +216,8 @@ func TestOnATerminalStartUpPrintsALinkThatWorksOnce(t *testing.T) {
 	}
 
 	quiet := rig.Start(t, rig.Embedded)
-	if quiet.Stop(); strings.Contains(quiet.Log(), "code=") {
+	quiet.Stop()
+	if strings.Contains(quiet.Log(), "code=") {
 		t.Errorf("off a terminal it printed:\n%s", quiet.Log())
 	}
 }

@@ -185,7 +185,8 @@ func TestASourceIsMadeEditedAndWatched(t *testing.T) {
 	provider.Post(inbound, rig.JSON{"type": "refunded"})
 	provider.Post(inbound, `{"type": "<b>other</b>"}`)
 	b.click("no route's condition was true")
-	if b.see("<b>other</b>"); gateway.Queue("refunds").Ready != 1 || gateway.Queue("orders").Ready != 0 {
+	b.see("<b>other</b>")
+	if gateway.Queue("refunds").Ready != 1 || gateway.Queue("orders").Ready != 0 {
 		t.Errorf("the routes are %s", gateway.Get("/sources/shop"))
 	}
 

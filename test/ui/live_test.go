@@ -43,7 +43,8 @@ func TestTheOverviewStaysLiveWithoutLosingWhatIsTypedOrTicked(t *testing.T) {
 	b.press("Pause queue")
 	b.press("Sluice")
 	b.press("Resume")
-	if b.see("Resumed zebra."); gateway.Queue("zebra").Waiting.Reason != "no_consumer" {
+	b.see("Resumed zebra.")
+	if gateway.Queue("zebra").Waiting.Reason != "no_consumer" {
 		t.Errorf("the queue waits for %+v", gateway.Queue("zebra").Waiting)
 	}
 }

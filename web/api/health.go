@@ -38,7 +38,8 @@ func (a *API) ready(r *Request) error {
 	if err == nil {
 		return r.reply(fiber.StatusOK, fiber.Map{"status": "ok", "service": "sluice", "checks": []fiber.Map{check}})
 	}
-	if check["error"] = "unavailable"; errors.Is(err, queue.ErrStoreFull) {
+	check["error"] = "unavailable"
+	if errors.Is(err, queue.ErrStoreFull) {
 		check["error"] = "full"
 	}
 	return &Error{

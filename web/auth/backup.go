@@ -28,7 +28,8 @@ type restoredTokens struct {
 
 func newRestoredTokens(broker *queue.Broker) restoredTokens {
 	collection := broker.Catalog.Collection("restored-tokens")
-	return restoredTokens{collection, catalog.NewCache(collection, func(hash string) (string, error) { return hash, nil })}
+	asItIs := func(hash string) (string, error) { return hash, nil }
+	return restoredTokens{collection, catalog.NewCache(collection, asItIs)}
 }
 
 func hashOf(token string) string {

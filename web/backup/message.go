@@ -138,9 +138,9 @@ func isWellFormed(p queue.Payload) bool {
 		return strings.Contains(p.Bytes, "\n\n") &&
 			isWellFormed(queue.Payload{Bytes: string(webhooks.AppendData(nil, p))})
 	case queue.Merged:
-		parts := p.Members()
-		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part queue.Member) bool {
-			return part.Payload.Form == queue.Merged || !isWellFormed(part.Payload)
+		members := p.Members()
+		return len(members) > 0 && !slices.ContainsFunc(members, func(member queue.Member) bool {
+			return member.Payload.Form == queue.Merged || !isWellFormed(member.Payload)
 		})
 	}
 	return false

@@ -18,7 +18,8 @@ type Reader struct {
 
 // Read gives the record on the next line that is not blank.
 func (r *Reader) Read(line []byte) (record Record, err error) {
-	if r.records++; r.Header == nil {
+	r.records++
+	if r.Header == nil {
 		// A later format may have more in its header, and must get as far as its version.
 		var first struct {
 			Header *Header `json:"sluice"`

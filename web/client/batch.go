@@ -40,7 +40,7 @@ func (c *Client) Publish(ctx context.Context, queueName string, bodies [][]byte)
 	return c.sendBatches(ctx, Path("queues", queueName, "batch"), bodies)
 }
 
-// Restore stores messages with their past, in order. One whose id is there already is Skipped.
+// Restore stores messages with their origin, in order. One whose id is there already is Skipped.
 // With an error, it gives the results of those that were answered.
 func (c *Client) Restore(ctx context.Context, queueName string, messages []backup.Message) (_ []Result, err error) {
 	bodies := make([][]byte, len(messages))

@@ -59,7 +59,8 @@ func (snapshot) Describe(chan<- *prometheus.Desc) {}
 
 func (s snapshot) Collect(to chan<- prometheus.Metric) {
 	v := values{}
-	if v.add(storeUp, oneIf(s.up)); s.up {
+	v.add(storeUp, oneIf(s.up))
+	if s.up {
 		v.add(queues, float64(len(s.queues)))
 	}
 	// The oldest queues keep their labels, so series are steady and gateways agree.
@@ -76,7 +77,8 @@ func (s snapshot) Collect(to chan<- prometheus.Metric) {
 		v.addQueue(q, label)
 		for _, t := range q.Targets {
 			id := targetID{label, t.Name}
-			if targets++; targets > maxTargets || label == "" {
+			targets++
+			if targets > maxTargets || label == "" {
 				id = targetID{}
 			}
 			v.addTarget(t, id)

@@ -93,7 +93,8 @@ func (f *form) refuse(err error, e *api.Error) {
 	}
 
 	problem := problemOf(err, e)
-	switch field := f.fieldFor(name); {
+	field := f.fieldFor(name)
+	switch {
 	case errors.Is(err, errUnread):
 	case field == nil:
 		f.Problem = strings.TrimPrefix(name+": "+problem, ": ")

@@ -41,7 +41,7 @@ func (u *UI) showMessage(r *request) error {
 	return r.show("message", id, page)
 }
 
-// documentOf gives what was published. A source's request or a batch comes with what
+// documentOf gives what was published. A source's request or a merged payload comes with what
 // an envelope says of it, such as its headers or its ids.
 func documentOf(payload queue.Payload) []byte {
 	if payload.Form == queue.JSON {
@@ -122,11 +122,12 @@ func (u *UI) editMessage(r *request) error {
 	}
 
 	// An upsert would otherwise start the queue's delay afresh.
-	draft, edition := queue.Draft{ID: m.ID, Payload: m.Payload, RunAt: m.AvailableAt, Upsert: true}, m.WebhookID()
+	draft := queue.Draft{ID: m.ID, Payload: m.Payload, RunAt: m.AvailableAt, Upsert: true}
+	webhookID := m.WebhookID() // changes whenever the payload does
 	f := &form{Submit: "Save", Cancel: messageURL(r.queue, m.ID), Sections: []section{{Fields: []*field{
 		data(&draft.Payload.Bytes).hint("Any JSON value. New data gets fresh attempts and a new webhook-id."),
-		{Name: "edition", Kind: "hidden", Value: edition, set: func(f *field) error {
-			f.Value = edition // so that saving again does overwrite
+		{Name: "edition", Kind: "hidden", Value: webhookID, set: func(f *field) error {
+			f.Value = webhookID // so that saving again does overwrite
 			return queue.Invalid("",
 				"Someone has changed this message since you opened it. Save again to replace their data with yours.")
 		}},

@@ -116,7 +116,8 @@ func (r *request) here(pairs ...string) string {
 		query.Set(name, r.query.Get(name))
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}

@@ -149,7 +149,8 @@ func (u *UI) editSchedule(r *request) error {
 func (u *UI) pauseSchedule(paused bool) handler {
 	return func(r *request) error {
 		s, err := u.Broker.Schedules.Get(r.ctx, r.queue, r.name)
-		if s.Paused = paused; err == nil {
+		s.Paused = paused
+		if err == nil {
 			_, _, err = u.Broker.Schedules.Save(r.ctx, r.queue, s)
 		}
 		if err != nil {

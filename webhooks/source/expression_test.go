@@ -134,12 +134,12 @@ func TestAFailingExpressionNamesItsField(t *testing.T) {
 	} {
 		rc := receiverFor(t, settings)
 		s := scopeOfOrder(rc)
-		past := rc.deadFrom(rc.route(s)[0].failure)
-		if past == nil {
-			past = rc.draft(payloadOf(post("", ""), webhooks.KindText), s).Origin
+		origin := rc.deadFrom(rc.route(s)[0].failure)
+		if origin == nil {
+			origin = rc.draft(payloadOf(post("", ""), webhooks.KindText), s).Origin
 		}
-		if past == nil || !past.Dead || !strings.Contains(past.Reason, want) {
-			t.Errorf("want dead with %q, got %+v", want, past)
+		if origin == nil || !origin.Dead || !strings.Contains(origin.Reason, want) {
+			t.Errorf("want dead with %q, got %+v", want, origin)
 		}
 	}
 }

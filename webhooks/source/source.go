@@ -206,7 +206,9 @@ func (s *Service) Delete(ctx context.Context, name string) error {
 
 // update replaces a document with the JSON of what change makes of it, and starts again
 // if another gateway got there first.
-func update(ctx context.Context, collection *catalog.Collection, name string, change func(document string) (any, error)) error {
+func update(
+	ctx context.Context, collection *catalog.Collection, name string, change func(document string) (any, error),
+) error {
 	for {
 		old, err := collection.Get(ctx, name)
 		if err != nil {

@@ -25,7 +25,8 @@ var (
 	// ErrLocked means that another gateway is checking or repairing the queue.
 	ErrLocked = errors.New("another gateway is checking or repairing this queue; try again shortly")
 
-	errChanged = errors.New("the queue changed while it was locked; stop any gateway of an earlier release, and try again")
+	errChanged = errors.New("the queue changed while it was locked; " +
+		"stop any gateway of an earlier release, and try again")
 )
 
 // A Checker checks one queue, once.

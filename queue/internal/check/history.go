@@ -22,7 +22,8 @@ func (r *rebuild) rebuildHistory() {
 		}
 	}
 	if broken > 0 {
-		r.report("Pages of the history are not whole: %d. A repair forgets the done messages that cannot be read.", broken)
+		r.report("Pages of the history are not whole: %d. "+
+			"A repair forgets the done messages that cannot be read.", broken)
 	}
 }
 

@@ -83,7 +83,8 @@ func (r *Reader) AskEach(ctx context.Context, queues []string, operation string,
 	args := []string{string(wire.AppendTable(nil, q, fields))}
 	calls := make([]scripts.Call, len(queues))
 	for i, queue := range queues {
-		calls[i] = scripts.Call{Script: scripts.Read, Keys: record.Keys(r.prefix, queue, ""), Args: args, ReadOnly: true}
+		keys := record.Keys(r.prefix, queue, "")
+		calls[i] = scripts.Call{Script: scripts.Read, Keys: keys, Args: args, ReadOnly: true}
 	}
 	r.run(ctx, calls)
 

@@ -28,7 +28,8 @@ func (s *site) example(name string) string {
 		s.t.Fatal(err)
 	}
 	for _, node := range workflow.Nodes {
-		switch kind := node["type"].(string); {
+		kind := node["type"].(string)
+		switch {
 		case strings.HasPrefix(kind, "n8n-nodes-sluice."):
 			node["credentials"] = s.credential
 		case kind == "n8n-nodes-base.webhook":

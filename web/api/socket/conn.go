@@ -152,7 +152,8 @@ func (c *conn) hasRoom() bool { return c.unsent.Held() < maxUnsentBytes }
 func appendFrame(b []byte, opcode int, payload []byte) []byte {
 	const final, length16, length64 = 0x80, 126, 127
 	b = append(b, final|byte(opcode))
-	switch n := len(payload); {
+	n := len(payload)
+	switch {
 	case n < length16:
 		b = append(b, byte(n))
 	case n <= math.MaxUint16:

@@ -100,7 +100,7 @@ func (s *socket) settle(settles []queue.Settling) {
 }
 
 // applyAcks applies acks that were deferred. They have been answered, and the subscription
-// repeats those that the store is away for.
+// repeats those that the store is unavailable for.
 func (s *socket) applyAcks(acks []queue.Settling) {
 	for some := range slices.Chunk(acks, queue.MaxBatch) {
 		s.subscription.SettleAll(context.Background(), some)

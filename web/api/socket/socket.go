@@ -182,7 +182,7 @@ func (s *socket) close(why closeReason) {
 		}
 		s.subscription.Abandon()
 	default:
-		// Should the store be away, the leases run out by themselves.
+		// Should the store be unavailable, the leases run out by themselves.
 		_, _ = s.subscription.Close(context.Background(), queue.Lose)
 	}
 	s.conn.wait()

@@ -240,7 +240,7 @@ func (t *tracker) match(id string, verb queue.Verb, now time.Time) match {
 	return found
 }
 
-// keep lets the client repeat a settle that the store was away for.
+// keep lets the client repeat a settle that the store was unavailable for.
 func (t *tracker) keep(id, token string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -37,7 +37,8 @@ func (c *checkCommand) Run(ctx context.Context) error {
 func (c *checkCommand) checkFile() error {
 	path := filepath.Join(c.DataDir, embedded.FileName)
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return exitWith(exitNotFound, "there is no store at %s; set DATA_DIR or REDIS_URL as the gateway has them", path)
+		return exitWith(exitNotFound,
+			"there is no store at %s; set DATA_DIR or REDIS_URL as the gateway has them", path)
 	}
 	file, err := embedded.Open(c.DataDir)
 	if err == nil {
@@ -58,7 +59,8 @@ func (c *checkCommand) checkFile() error {
 		fmt.Println(printable(path + ": " + problem))
 	}
 	fmt.Printf("Saved %s to a new file. Damaged values: %s. Damaged keys: %s. The old file is kept as %s.\n",
-		words.Plural(report.Saved, "value"), words.Count(report.Damaged), words.Count(report.Dropped), report.DamagedFile)
+		words.Plural(report.Saved, "value"), words.Count(report.Damaged), words.Count(report.Dropped),
+		report.DamagedFile)
 	return nil
 }
 

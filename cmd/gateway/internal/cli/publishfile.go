@@ -65,7 +65,8 @@ func (p *filePublisher) eachLine(ctx context.Context, doing string, visit func(l
 func (p *filePublisher) check(ctx context.Context) error {
 	count, advice := 0, ""
 	err := p.eachLine(ctx, "Checking", func(line int, text []byte) error {
-		if count++; count == 1 && text[0] == '[' && !p.command.Text {
+		count++
+		if count == 1 && text[0] == '[' && !p.command.Text {
 			advice = " For a message from each member of an array, pass it through jq -c '.[]'."
 		}
 		if _, err := p.command.body(p.envelope, text); err != nil {
@@ -112,7 +113,8 @@ func (p *filePublisher) send(ctx context.Context) error {
 }
 
 func (p *filePublisher) refuse(line int, err error) {
-	if p.tally.Refused++; p.tally.Refused <= maxReportedErrors {
+	p.tally.Refused++
+	if p.tally.Refused <= maxReportedErrors {
 		if IsTerminal(os.Stderr) {
 			fmt.Fprint(os.Stderr, "\r\033[K") // the progress bar
 		}
@@ -136,7 +138,8 @@ func (p *filePublisher) flush(ctx context.Context) (err error) {
 	}
 	err = nil
 	for i, result := range results {
-		switch refusal := result.Err(); {
+		refusal := result.Err()
+		switch {
 		case refusal != nil && err == nil && exitCodeOf(refusal) == exitTryAgain:
 			err = fmt.Errorf("stopped at line %d; carry on with --from-line %[1]d: %w", p.lines[i], refusal)
 		case refusal != nil && err == nil:
