@@ -12,6 +12,7 @@ linters:
     - gocheckcompilerdirectives
     - gocritic
     - intrange
+    - lll
     - makezero
     - misspell
     - nilnesserr
@@ -28,6 +29,9 @@ linters:
         - (io.ReadCloser).Close
     govet:
       enable: [nilness, unusedwrite]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

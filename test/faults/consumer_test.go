@@ -71,7 +71,8 @@ func (w *workload) duration(serial int) time.Duration {
 
 // verb is how a consumer settles the delivery.
 func (d *delivery) verb() string {
-	switch kind := kindOf(d.serial); {
+	kind := kindOf(d.serial)
+	switch {
 	case kind == rejected:
 		return "dead"
 	case kind == flaky && d.deliveryCount == 1:

@@ -17,7 +17,8 @@ var noDescriptors = fault{"idle connections outnumber a gateway's descriptors", 
 	gateway := r.gateways[r.anyGateway()]
 	gateway.Stop()
 	// ulimit lowers the hard limit too, so the gateway cannot raise it.
-	gateway.RestartProgram([]string{"sh", "-c", fmt.Sprint("ulimit -n ", descriptorLimit, ` && exec "$0"`), rig.Binary(r)})
+	withLimit := fmt.Sprint("ulimit -n ", descriptorLimit, ` && exec "$0"`)
+	gateway.RestartProgram([]string{"sh", "-c", withLimit, rig.Binary(r)})
 
 	idle := make([]net.Conn, idleConnections)
 	for i := range idle {

@@ -36,7 +36,8 @@ func TestAFullStoreRefusesMessagesUntilDeliveryHasFreedIt(t *testing.T) {
 			for ; reply.OK() && accepted < 1000; reply = publish(accepted) {
 				accepted++
 			}
-			full := reply.Status == http.StatusServiceUnavailable && strings.Contains(string(reply.Body), "store is full")
+			full := reply.Status == http.StatusServiceUnavailable &&
+				strings.Contains(string(reply.Body), "store is full")
 			if !full || accepted < 100 {
 				t.Fatalf("after %d messages came %s, want 503 because the store is full", accepted, reply)
 			}

@@ -115,7 +115,8 @@ func (o *operations) upsertPostponed(int) {
 	for _, w := range workloads {
 		for serial := range o.firstPage(w, "state=delayed&limit=5") {
 			if kindOf(serial) == postponed {
-				message := fmt.Sprintf(`{"id":"%d","upsert":true,"delayMs":%d,"data":%s}`, serial, aDayMs, dataOf(serial))
+				message := fmt.Sprintf(`{"id":"%d","upsert":true,"delayMs":%d,"data":%s}`,
+					serial, aDayMs, dataOf(serial))
 				o.do(http.MethodPost, w.path()+"/messages", message)
 			}
 		}

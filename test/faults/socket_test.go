@@ -87,7 +87,7 @@ func (r *trial) readReply(s *socket, reply frame) {
 	defer s.mu.Unlock()
 	unavailable := reply.Code == "SERVICE_UNAVAILABLE"
 	if reply.Type == "error" && reply.ID == "" {
-		// This is about the socket and not a settle, as when the store was away for the hello.
+		// This is about the socket and not a settle, as when the store was down for the hello.
 		if !unavailable {
 			r.ledger.violate(wrongAnswer, "a socket got %+v", reply)
 		}
