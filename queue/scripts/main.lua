@@ -6,9 +6,6 @@
 local MAX_FAILED_OPERATIONS = 16
 local LAST_REPLY_MS = 600000
 
--- A client that lost a reply sends the same call again, and must get the same answer.
-local lastCall = store.hash("senders") -- of this gateway: its `sequence` and its `reply`
-
 local NO_QUEUE = { outcome = "no_queue" }
 
 -- Most queues have the same rules, and no call changes them in place.
@@ -72,11 +69,14 @@ local function saveQueue()
   end
 end
 
+local function lastReply()
+  return store.call("HGET", store.key("senders"), "reply")
+end
+
 local function answerWith(packedReply, payloadIds)
   local answer = { packedReply }
-  payloads.load(payloadIds)
-  for i, id in ipairs(payloadIds) do
-    answer[i + 1] = payloads.byId(id) or ""
+  for i = 1, #payloadIds do
+    answer[i + 1] = payloads.byId(payloadIds[i]) or ""
   end
   return answer
 end
@@ -89,7 +89,7 @@ local function wakeOthers(sweepAtBefore, revisionBefore)
       sender = call.sender, queue = call.queue, revision = reply.revision,
       sweepInMs = reply.sweepAt - now, hasWork = hasWork,
     }
-    store.later("PUBLISH", call.channel, { encoding.packItem(records.wakeUp, wakeUp) })
+    store.later("PUBLISH", call.channel, encoding.packItem(records.wakeUp, wakeUp))
   end
 end
 
@@ -100,12 +100,14 @@ local function prepare(failures)
   call.ownPayloads = {}
   call.heartbeatMs = math.floor(call.renewedLeaseMs / 5)
 
-  local lastSequence = call.sender and tonumber(lastCall:get("sequence")) or 0
+  -- A client that lost a reply sends the same call again, and must get the same answer.
+  local lastSequence = call.sender and tonumber(store.call("HGET", store.key("senders"), "sequence")) or 0
   if lastSequence > call.sequence then
     blame = "store"
     error("this call was overtaken by a later one")
   elseif lastSequence == call.sequence then
-    return answerWith(lastCall:get("reply"), unpackValues(lastCall:get("reply")).payloadIds or EMPTY)
+    local packed = lastReply()
+    return answerWith(packed, unpackValues(packed).payloadIds or EMPTY)
   end
 
   meta:load({ "state", "rules", "lock" })
@@ -119,7 +121,7 @@ local function prepare(failures)
   if queue then
     clock.rewindIfSteppedBack()
     if call.unheard == lastSequence then
-      leases.recall(unpackValues(lastCall:get("reply")))
+      leases.recall(unpackValues(lastReply()))
     end
     if queue.sweepAt <= now then
       clock.sweep()
@@ -142,15 +144,12 @@ local function prepare(failures)
 
   local packedReply = pack(reply)
   local answer = answerWith(packedReply, reply.payloadIds or EMPTY)
-  -- Remembering this call also shuts out an unheard one that is still on its way.
-  local remember = call.sender and (store.hasChanges() or (queue and call.unheard))
-  if remember then
-    lastCall:set("sequence", call.sequence)
-    lastCall:set("reply", packedReply)
-  end
   store.prepare()
-  if remember then
-    store.later("PEXPIRE", store.key("senders"), { LAST_REPLY_MS })
+  -- Remembering this call also shuts out an unheard one that is still on its way.
+  if call.sender and (store.hasChanges() or (queue and call.unheard)) then
+    store.isFull()
+    store.later("HSET", store.key("senders"), "sequence", call.sequence, "reply", packedReply)
+    store.later("PEXPIRE", store.key("senders"), LAST_REPLY_MS)
     wakeOthers(sweepAtBefore, revisionBefore)
   end
   return answer
@@ -165,7 +164,6 @@ local function main(keys, args, shared)
     local ok, answer = pcall(prepare, failures)
     if ok then
       store.commit()
-      store.begin(nil) -- lets go of the payloads
       return answer
     elseif blame == "store" then
       error(answer, 0)

@@ -76,7 +76,9 @@ local function withinByteLimit(ready)
       payloadIds[#payloadIds + 1] = m.payloadId
     end
   end
-  payloads.load(payloadIds)
+  if #payloadIds > 0 then
+    payloads.load(payloadIds)
+  end
   return ready
 end
 

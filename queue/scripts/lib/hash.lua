@@ -7,31 +7,40 @@ Hash.__index = Hash
 -- Without decode and encode, the values are strings.
 function store.hash(keyName, decode, encode)
   local hash = {
-    keyName = keyName, decode = decode or false, encode = encode or false,
-    loaded = EMPTY, changed = EMPTY, encoded = EMPTY, dirty = false,
+    position = records.keyPositions[keyName], decode = decode or false, encode = encode or false,
+    values = EMPTY, -- all that the call has read or set
+    changed = EMPTY, -- name -> true, or its value as it will be stored
   }
   return setmetatable(hash, Hash)
 end
 
-function Hash:open()
-  self.loaded, self.changed, self.encoded = {}, {}, {}
-  store.opened(self)
+function Hash:close()
+  self.values, self.changed = EMPTY, EMPTY
 end
 
-function Hash:close()
-  self.loaded, self.changed, self.encoded, self.dirty = EMPTY, EMPTY, EMPTY, false
+local function open(self)
+  self.values = {}
+  store.opened(self)
+  return self.values
+end
+
+local function decoded(self, stored)
+  if not stored or not self.decode then
+    return stored
+  end
+  local before = blame
+  blame = "data"
+  local value = self.decode(stored)
+  blame = before
+  return value
 end
 
 -- load reads several values with one command, so that get finds them.
 function Hash:load(names)
-  if self.loaded == EMPTY then
-    self:open()
-  end
-  local loaded, changed, decode = self.loaded, self.changed, self.decode
-  local unknown, count = {}, 0
+  local values, unknown, count = self.values, {}, 0
   for i = 1, #names do
     local name = names[i]
-    if loaded[name] == nil and changed[name] == nil then
+    if values[name] == nil then
       count = count + 1
       unknown[count] = name
     end
@@ -39,66 +48,67 @@ function Hash:load(names)
   if count == 0 then
     return
   end
-
-  local values = store.call("HMGET", store.key(self.keyName), unpack(unknown))
-  local before = blame
-  blame = "data"
+  values = values == EMPTY and open(self) or values
+  local stored = store.call("HMGET", KEYS[self.position], unpack(unknown))
   for i = 1, count do
-    local value = values[i]
-    loaded[unknown[i]] = value and decode and decode(value) or value
+    values[unknown[i]] = stored[i] and decoded(self, stored[i])
   end
-  blame = before
 end
 
 function Hash:get(name)
-  local value = self.changed[name]
+  local values = self.values
+  local value = values[name]
   if value == nil then
-    value = self.loaded[name]
-  end
-  if value == nil then
-    self:load({ name })
-    value = self.loaded[name]
+    values = values == EMPTY and open(self) or values
+    value = decoded(self, store.call("HGET", KEYS[self.position], name))
+    values[name] = value
   end
   return value
 end
 
 -- need is get for a value that another record refers to.
 function Hash:need(name)
-  return self:get(name) or damaged("an entry of " .. self.keyName .. " is missing")
+  return self:get(name) or damaged("an entry of " .. KEYS[self.position] .. " is missing")
 end
 
 function Hash:set(name, value)
-  if not self.dirty then
-    if self.changed == EMPTY then
-      self:open()
-    end
-    self.dirty = true
+  local values, changed = self.values, self.changed
+  if changed == EMPTY then
+    values = values == EMPTY and open(self) or values
+    changed = {}
+    self.changed = changed
+    store.changed(self)
   end
-  self.changed[name] = value
+  if values[name] ~= value then
+    values[name] = value
+  end
+  if not changed[name] then
+    changed[name] = true
+  end
 end
 
 -- final gives a changed value as it will be stored. It must not change after this.
 function Hash:final(name)
-  local value = self.encode(self.changed[name])
-  self.encoded[name] = value
-  return value
+  local encoded = self.encode(self.values[name])
+  self.changed[name] = encoded
+  return encoded
 end
 
 function Hash:prepare()
-  local encode, encoded = self.encode, self.encoded
-  local set, count, removed = {}, 0, {}
-  for name, value in pairs(self.changed) do
+  local key, values, encode = KEYS[self.position], self.values, self.encode
+  local set, remove
+  for name, encoded in pairs(self.changed) do
+    local value = values[name]
     if value then
+      set = set or store.later("HSET", key)
+      local count = #set
       set[count + 1] = name
-      set[count + 2] = encode and (encoded[name] or encode(value)) or value
-      count = count + 2
+      set[count + 2] = encoded ~= true and encoded or encode and encode(value) or value
     else
-      removed[#removed + 1] = name
+      remove = remove or store.later("HDEL", key)
+      remove[#remove + 1] = name
     end
   end
-  local key = store.key(self.keyName)
-  store.later("HSET", key, set)
-  store.later("HDEL", key, removed)
 end
 
 meta = store.hash("meta")

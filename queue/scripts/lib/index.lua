@@ -4,14 +4,10 @@
 local Index = {}
 Index.__index = Index
 
-local REMOVED = 0
-
 local function newIndex(keyName, prefix)
   local index = {
-    keyName = keyName, prefix = prefix, dirty = false,
-    added = EMPTY, -- entries in the order of adding; some may have been removed since
-    changes = EMPTY, -- entry -> its position in added, or REMOVED
-    removals = 0, -- of stored entries
+    position = records.keyPositions[keyName], prefix = prefix,
+    changes = EMPTY, -- entry -> true if the call has added it, and false if it has removed it
   }
   return setmetatable(index, Index)
 end
@@ -22,7 +18,7 @@ end
 
 -- indexGroup is one sorted set that holds an index for each name. It gives a function of that name.
 function store.indexGroup(keyName)
-  local group = { dirty = false, indexes = EMPTY }
+  local group = { indexes = EMPTY }
   function group.close()
     group.indexes = EMPTY
   end
@@ -36,72 +32,32 @@ function store.indexGroup(keyName)
   end
 end
 
-function Index:open()
-  self.added, self.changes, self.dirty = {}, {}, true
-  store.opened(self)
+function Index:close()
+  self.changes = EMPTY
 end
 
-function Index:close()
-  self.added, self.changes, self.dirty, self.removals = EMPTY, EMPTY, false, 0
+-- A change that undoes an earlier one of the same call leaves nothing to write.
+local function change(self, entry, present)
+  local changes = self.changes
+  if changes == EMPTY then
+    changes = {}
+    self.changes = changes
+    store.opened(self)
+    store.changed(self)
+  end
+  if changes[entry] == not present then
+    changes[entry] = nil
+  else
+    changes[entry] = present
+  end
 end
 
 function Index:add(entry)
-  if not self.dirty then
-    self:open()
-  end
-  local changes, added = self.changes, self.added
-  if changes[entry] == REMOVED then
-    changes[entry] = nil
-    return
-  end
-  local position = #added + 1
-  added[position] = entry
-  changes[entry] = position
+  change(self, entry, true)
 end
 
 function Index:remove(entry)
-  if not self.dirty then
-    self:open()
-  end
-  local changes = self.changes
-  if (changes[entry] or REMOVED) ~= REMOVED then
-    changes[entry] = nil
-    return
-  end
-  changes[entry] = REMOVED
-  self.removals = self.removals + 1
-end
-
--- newEntries gives what the call has added and not removed again.
-function Index:newEntries()
-  local added, changes = self.added, self.changes
-  local entries, count = {}, 0
-  for position = 1, #added do
-    local entry = added[position]
-    if changes[entry] == position then
-      count = count + 1
-      entries[count] = entry
-    end
-  end
-  return entries
-end
-
--- storedEntries gives the first entries of the store that the call has not removed.
-function Index:storedEntries(limit, lastRank)
-  local prefix = self.prefix
-  local from, to = "[" .. prefix, "(" .. prefix .. (lastRank and pack(lastRank + 1) or "\255")
-  local members = store.call("ZRANGE", store.key(self.keyName), from, to, "BYLEX", "LIMIT", "0", limit + self.removals)
-  if prefix == "" and not self.dirty then
-    return members
-  end
-  local entries = {}
-  for i = 1, #members do
-    local entry = string.sub(members[i], #prefix + 1)
-    if self.changes[entry] == nil then
-      entries[#entries + 1] = entry
-    end
-  end
-  return entries
+  change(self, entry, false)
 end
 
 -- Lua compares strings by the server's locale, so entries are compared by their numbers.
@@ -114,30 +70,38 @@ local function precedes(a, b)
   return type(serialA) == "number" and serialA < serialB
 end
 
-local function merge(stored, new, limit)
-  if #new > 0 then
-    for _, entry in ipairs(new) do
-      stored[#stored + 1] = entry
-    end
-    table.sort(stored, precedes)
-  end
-  return #stored > limit and { unpack(stored, 1, limit) } or stored
-end
-
--- first gives up to `limit` entries in order.
-function Index:first(limit)
-  return merge(self:storedEntries(limit), self:newEntries(), limit)
-end
-
--- upTo is first for the entries whose rank is at most the given one.
+-- upTo gives the first entries whose rank is at most the given one, in order.
 function Index:upTo(lastRank, limit)
-  local new = {}
-  for _, entry in ipairs(self:newEntries()) do
-    if unpackValues(entry) <= lastRank then
-      new[#new + 1] = entry
+  local prefix, changes = self.prefix, self.changes
+  local entries, removed = {}, 0
+  for entry, present in pairs(changes) do
+    if not present then
+      removed = removed + 1
+    elseif unpackValues(entry) <= lastRank then
+      entries[#entries + 1] = entry
     end
   end
-  return lastRank < 0 and new or merge(self:storedEntries(limit, lastRank), new, limit)
+  local added = #entries
+
+  local from, to = "[" .. prefix, "(" .. prefix .. pack(max(0, lastRank + 1))
+  local stored = store.call("ZRANGE", KEYS[self.position], from, to, "BYLEX", "LIMIT", "0", limit + removed)
+  if prefix == "" and changes == EMPTY then
+    return stored
+  end
+  for i = 1, #stored do
+    local entry = string.sub(stored[i], #prefix + 1)
+    if changes[entry] == nil then
+      entries[#entries + 1] = entry
+    end
+  end
+  if added > 0 then
+    table.sort(entries, precedes)
+  end
+  return #entries > limit and { unpack(entries, 1, limit) } or entries
+end
+
+function Index:first(limit)
+  return self:upTo(NEVER, limit)
 end
 
 function Index:firstRank()
@@ -146,19 +110,17 @@ function Index:firstRank()
 end
 
 function Index:prepare()
-  local prefix = self.prefix
-  local added, count, removed = {}, 0, {}
-  for entry, change in pairs(self.changes) do
+  local key, prefix = KEYS[self.position], self.prefix
+  local add, remove
+  for entry, present in pairs(self.changes) do
     local member = prefix == "" and entry or prefix .. entry
-    if change == REMOVED then
-      removed[#removed + 1] = member
+    if present then
+      add = add or store.later("ZADD", key)
+      local count = #add
+      add[count + 1], add[count + 2] = "0", member
     else
-      added[count + 1] = "0"
-      added[count + 2] = member
-      count = count + 2
+      remove = remove or store.later("ZREM", key)
+      remove[#remove + 1] = member
     end
   end
-  local key = store.key(self.keyName)
-  store.later("ZADD", key, added)
-  store.later("ZREM", key, removed)
 end

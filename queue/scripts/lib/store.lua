@@ -2,25 +2,29 @@
 -- hash.lua and index.lua, and writes them only when nothing else is left that can fail.
 local MAX_ARGUMENTS = 4000 -- Lua's stack holds 8,000 values
 
-local opened = {} -- the collections that this call has used
+local opened, changed = EMPTY, EMPTY -- the collections that this call has used, and those that it has changed
+local commands = EMPTY
 local shared -- by the calls that the store makes in one go
-local dropped, commands
 
-function store.begin(sharedTable)
-  store.discard()
-  shared, dropped, commands = sharedTable, false, {}
-end
-
--- discard forgets all that the call has read and changed.
-function store.discard()
+-- reset forgets all that a call has read and changed.
+local function reset()
   for i = 1, #opened do
     opened[i]:close()
   end
-  opened = {}
+  opened, changed, commands = {}, {}, {}
+end
+
+function store.begin(sharedTable)
+  reset()
+  shared = sharedTable
 end
 
 function store.opened(collection)
   opened[#opened + 1] = collection
+end
+
+function store.changed(collection)
+  changed[#changed + 1] = collection
 end
 
 function store.key(name)
@@ -67,43 +71,34 @@ function store.wasFull()
   return shared.full == true
 end
 
--- drop deletes every key of the queue but this gateway's memory of its last reply.
+-- later adds a command to those that commit runs, and gives it so that more arguments can be appended.
+function store.later(...)
+  local command = { ... }
+  commands[#commands + 1] = command
+  return command
+end
+
+-- drop deletes every key of the queue but this gateway's memory of its last call.
 function store.drop()
-  store.discard()
-  dropped = true
-  local keys = {}
+  reset()
+  local unlink = store.later("UNLINK")
   for name, position in pairs(records.keyPositions) do
     if name ~= "senders" then
-      keys[#keys + 1] = KEYS[position]
+      unlink[#unlink + 1] = KEYS[position]
     end
   end
-  store.later("UNLINK", table.remove(keys), keys)
 end
 
 function store.hasChanges()
-  for i = 1, #opened do
-    if opened[i].dirty then
-      return true
-    end
-  end
-  return dropped
-end
-
--- later adds a command to those that commit runs.
-function store.later(name, key, arguments)
-  if #arguments > 0 then
-    commands[#commands + 1] = { name, key, arguments }
-  end
+  return #changed > 0 or #commands > 0
 end
 
 -- prepare encodes the changes. Commands that are added after it run after them.
 function store.prepare()
-  for i = 1, #opened do
-    if opened[i].dirty then
-      opened[i]:prepare()
-    end
+  for i = 1, #changed do
+    changed[i]:prepare()
   end
-  if #commands > 0 then
+  if store.hasChanges() then
     store.isFull()
   end
 end
@@ -114,9 +109,10 @@ function store.commit()
     redis.call("HDEL", store.key("meta"), "")
   end
   for i = 1, #commands do
-    local name, key, arguments = unpack(commands[i])
-    for first = 1, #arguments, MAX_ARGUMENTS do
-      redis.call(name, key, unpack(arguments, first, min(first + MAX_ARGUMENTS - 1, #arguments)))
+    local command = commands[i]
+    for first = 3, #command, MAX_ARGUMENTS do
+      local last = first + MAX_ARGUMENTS - 1
+      redis.call(command[1], command[2], unpack(command, first, last < #command and last or #command))
     end
   end
 end
