@@ -1,7 +1,7 @@
 // Package scripts holds the queue's state machine, which both stores run as it is written.
 //
-// A script is Lua files joined in order. lib/shared.lua declares the names that they share,
-// and a main.lua is where a call starts.
+// A script is Lua files joined in order. lib/records.lua and lib/shared.lua declare the names
+// that they share, and a main.lua is where a call starts.
 //
 // The two interpreters differ in one trap: in `t[k], n = n, n + 1` gopher-lua stores the
 // new n. Never assign to a local that the same statement also has as a bare value.
@@ -25,15 +25,15 @@ var files embed.FS
 var (
 	// Queue runs any mix of operations on one queue, and grants leases.
 	Queue = join("queue",
-		"lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "lib/store.lua", "lib/hash.lua", "lib/index.lua",
+		"lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "lib/store.lua", "lib/hash.lua", "lib/index.lua",
 		"lib/*.lua", "queue/*.lua", "message/*.lua", "lease/leases.lua", "lease/*.lua", "target/*.lua",
 		"schedule/*.lua", "main.lua")
 	// Read answers a question about one queue, and writes nothing.
 	Read = join("read",
-		"lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "read/store.lua", "read/messages.lua",
+		"lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "read/store.lua", "read/messages.lua",
 		"read/history.lua", "read/stats.lua", "read/schedules.lua", "read/dump.lua", "read/main.lua")
 	// Repair locks one queue, and applies the corrections that a check has found.
-	Repair = join("repair", "lib/shared.lua", "lib/records.lua", "lib/encoding.lua", "repair.lua")
+	Repair = join("repair", "lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "repair.lua")
 	// Catalog reads or changes one document that belongs to no queue.
 	Catalog = join("catalog", "catalog.lua")
 )
@@ -62,7 +62,8 @@ func join(name string, patterns ...string) *Script {
 
 type file struct{ name, text string }
 
-// files gives the script's files in order. Each but the first is a block, so that its locals are its own.
+// files gives the script's files in order. Each is a block, so that its locals are its own,
+// except for the two that declare the shared names.
 func (s *Script) files() []file {
 	var all []file
 	for _, pattern := range s.patterns {
@@ -75,7 +76,10 @@ func (s *Script) files() []file {
 			all = append(all, file{name, string(text)})
 		}
 	}
-	for i := 1; i < len(all); i++ {
+	for i := range all {
+		if all[i].name == "lib/records.lua" || all[i].name == "lib/shared.lua" {
+			continue
+		}
 		all[i].text = "do " + strings.TrimSuffix(all[i].text, "\n") + " end\n"
 	}
 	return all

@@ -2,6 +2,8 @@ package record
 
 import (
 	"fmt"
+	"reflect"
+	"regexp"
 	"strings"
 
 	"sluice/queue/internal/wire"
@@ -11,6 +13,8 @@ import (
 func Lua() string {
 	var lua strings.Builder
 	lua.WriteString("-- Code generated from queue/internal/record, which explains each field. DO NOT EDIT.\n")
+	lua.WriteString("-- luacheck: ignore 211 241 431\n\nlocal records = {}\n")
+	writeMessageLayout(&lua)
 
 	fmt.Fprintf(&lua, "\nrecords.LOG_LENGTH = %d\n", LogLength)
 	fmt.Fprintf(&lua, "records.UNREADABLE_PAYLOAD = %q\n", UnreadablePayload)
@@ -25,7 +29,6 @@ func Lua() string {
 	lua.WriteString("}\n")
 
 	writeLayout(&lua, "queue", Queue{})
-	writeLayout(&lua, "message", Message{})
 	writeLayout(&lua, "attempt", Attempt{})
 	writeLayout(&lua, "member", Member{})
 	writeLayout(&lua, "kept", Kept{})
@@ -35,6 +38,37 @@ func Lua() string {
 	writeLayout(&lua, "lock", Lock{})
 	writeLayout(&lua, "wakeUp", WakeUp{})
 	return lua.String()
+}
+
+const messageTemplate = `
+-- A message stays an array, as in m[STATE], because both interpreters build and change one far
+-- faster than a table with names. The other records become tables.
+%s
+function records.emptyMessage()
+  return { %s }
+end
+`
+
+func writeMessageLayout(lua *strings.Builder) {
+	var positions strings.Builder
+	var zeros []string
+	for i, field := range reflect.VisibleFields(reflect.TypeFor[Message]()) {
+		words := regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(field.Name, "${1}_$2")
+		fmt.Fprintf(&positions, "local %s = %d\n", strings.ToUpper(words), i+1)
+		zeros = append(zeros, zeroOf(field.Type.Kind()))
+	}
+	fmt.Fprintf(lua, messageTemplate, &positions, strings.Join(zeros, ", "))
+}
+
+func zeroOf(kind reflect.Kind) string {
+	switch kind {
+	case reflect.String:
+		return `""`
+	case reflect.Int, reflect.Int64:
+		return "0"
+	default:
+		return "false"
+	}
 }
 
 const layoutTemplate = `

@@ -11,12 +11,12 @@ function operations.ack(o)
       health.noteSuccess(c, m)
     end
     leases.settle(m, o)
-  elseif refusal.outcome == "not_leased" and o.token == m.token then
-    m.updatedAt, m.token = now, ""
+  elseif refusal.outcome == "not_leased" and o.token == m[TOKEN] then
+    m[UPDATED_AT], m[TOKEN] = now, ""
     attempts.log(m, o.verdict, o.status, o.response)
   else
     return refusal
   end
   state.finish(m, "done")
-  return { outcome = "done", deliveries = m.deliveries }
+  return { outcome = "done", deliveries = m[DELIVERIES] }
 end

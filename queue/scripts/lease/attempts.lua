@@ -1,22 +1,22 @@
 -- A message's attempts: the log of them, and what becomes of it when one fails.
 
--- log records how the lease that began at m.updatedAt has gone.
+-- log records how the lease that began at m[UPDATED_AT] has gone.
 function attempts.log(m, verdict, status, response)
   local attempt = {
-    at = m.updatedAt, consumerId = m.consumerId, verdict = verdict,
-    status = status or 0, durationMs = max(0, now - m.updatedAt), response = response or "",
+    at = m[UPDATED_AT], consumerId = m[CONSUMER_ID], verdict = verdict,
+    status = status or 0, durationMs = max(0, now - m[UPDATED_AT]), response = response or "",
   }
-  m.log = encoding.append(records.attempt, m.log, attempt, records.LOG_LENGTH)
+  m[LOG] = encoding.append(records.attempt, m[LOG], attempt, records.LOG_LENGTH)
 end
 
 -- logWithoutLease records something that happened to a waiting message.
 function attempts.logWithoutLease(m, verdict, response)
-  m.consumerId, m.updatedAt = "", now
+  m[CONSUMER_ID], m[UPDATED_AT] = "", now
   attempts.log(m, verdict, 0, response)
 end
 
 function attempts.lastVerdict(m)
-  local log = encoding.unpackItems(records.attempt, m.log)
+  local log = encoding.unpackItems(records.attempt, m[LOG])
   return #log > 0 and log[#log].verdict or nil
 end
 
@@ -40,16 +40,16 @@ end
 
 -- requeueUndelivered is requeue for a lease that never reached a consumer.
 function attempts.requeueUndelivered(m)
-  m.deliveries = m.deliveries - 1
+  m[DELIVERIES] = m[DELIVERIES] - 1
   attempts.requeue(m)
 end
 
 -- spend is requeue for a failure. A message with no attempt left is dead.
 function attempts.spend(m, waitMs, reason)
-  m.spent = m.spent + 1
+  m[SPENT] = m[SPENT] + 1
   queue.failed = queue.failed + 1
   local limit = notes(m).maxAttempts or rules.maxAttempts
-  if limit > 0 and m.spent >= limit then
+  if limit > 0 and m[SPENT] >= limit then
     state.finish(m, "dead", reason)
   else
     attempts.requeue(m, waitMs)
@@ -58,13 +58,13 @@ end
 
 function attempts.giveUpUnreadable(m)
   attempts.logWithoutLease(m, "unreadable", records.UNREADABLE_PAYLOAD)
-  m.token = ""
+  m[TOKEN] = ""
   state.finish(m, "dead", records.UNREADABLE_PAYLOAD)
 end
 
 -- reset gives a message fresh attempts, which no earlier holder can settle.
 function attempts.reset(m)
-  m.deliveries, m.spent, m.firstLeasedAt, m.token = 0, 0, 0, ""
+  m[DELIVERIES], m[SPENT], m[FIRST_LEASED_AT], m[TOKEN] = 0, 0, 0, ""
   setNote(m, "losses", nil)
   setNote(m, "bounces", nil)
   setNote(m, "missedAt", nil)

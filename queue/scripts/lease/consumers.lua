@@ -27,7 +27,7 @@ function consumers.named(id)
 end
 
 function consumers.holderOf(m)
-  return stored:need(m.consumerId)
+  return stored:need(m[CONSUMER_ID])
 end
 
 function consumers.save(c)

@@ -3,28 +3,28 @@
 -- extend {ms, usualLength}: the lease ends `ms` from now, or never without it, whoever was renewing it.
 -- With usualLength it gets its first length again, and is never shortened.
 operations.extend = leases.forHolder(function(m, o, c)
-  if o.usualLength and m.renewed and not c.revision then
+  if o.usualLength and m[RENEWED] and not c.revision then
     return -- a socket's lease has no end
   end
-  m.renewed = false
+  m[RENEWED] = false
   if o.usualLength then
-    leases.setDeadline(m, max(m.rank, clock.deadline(now, notes(m).later or rules.visibilityMs)))
+    leases.setDeadline(m, max(m[RANK], clock.deadline(now, notes(m).later or rules.visibilityMs)))
   else
     leases.setDeadline(m, clock.deadline(now, o.ms or 0))
   end
 end)
 
 local function canLeaseAgain(m)
-  return m.state == "ready" and not m.blocked and queue.unacked < rules.maxHeld
+  return m[STATE] == "ready" and not m[BLOCKED] and queue.unacked < rules.maxHeld
 end
 
 -- retake gives a lost lease back to its holder, whose work has gone on meanwhile.
 local function retake(m)
-  local c = consumers.named(m.consumerId)
+  local c = consumers.named(m[CONSUMER_ID])
   if not canLeaseAgain(m) or ((c.cap or 0) > 0 and c.held >= c.cap) then
     return state.receipt("no_room", m)
   end
-  leases.begin(m, c, m.token)
+  leases.begin(m, c, m[TOKEN])
   consumers.save(c)
   return state.receipt("ok", m)
 end
@@ -37,11 +37,11 @@ function operations.renew(o)
   local m = messages:get(o.id)
   local refusal = leases.refusal(m, o.token)
   if refusal then
-    local wasLost = m and m.state == "ready" and m.token == o.token and attempts.lastVerdict(m) == "lost"
+    local wasLost = m and m[STATE] == "ready" and m[TOKEN] == o.token and attempts.lastVerdict(m) == "lost"
     return o.working and wasLost and retake(m) or refusal
   end
   local deadline = now + call.renewedLeaseMs
-  if m.renewed or (m.rank < deadline and consumers.holderOf(m).revision) then
+  if m[RENEWED] or (m[RANK] < deadline and consumers.holderOf(m).revision) then
     leases.setDeadline(m, deadline)
   end
   return { outcome = "ok" }
@@ -51,13 +51,13 @@ end
 -- lease that nobody else has taken meanwhile. Outcomes: ok, lease_lost.
 function operations.adopt(o)
   local m, c = messages:get(o.id), consumers.named(o.consumerId)
-  if not m or not o.token or m.token ~= o.token or c.revision then
+  if not m or not o.token or m[TOKEN] ~= o.token or c.revision then
     return { outcome = "lease_lost" }
   end
-  if m.state == "unacked" then
+  if m[STATE] == "unacked" then
     if consumers.holderOf(m).revision then
       return { outcome = "lease_lost" }
-    elseif not m.renewed then
+    elseif not m[RENEWED] then
       return { outcome = "ok" }
     end
     leases.freeSlot(m)

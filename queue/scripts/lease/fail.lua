@@ -40,5 +40,5 @@ function operations.retryState(o)
   if encoding.isDamaged(settings) then
     damaged("the queue's settings cannot be read")
   end
-  return { outcome = "ok", message = encoding.encode(records.message, m), settings = settings }
+  return { outcome = "ok", message = pack(m), settings = settings }
 end

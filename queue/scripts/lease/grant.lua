@@ -67,13 +67,13 @@ local function withinByteLimit(ready)
   for i = 1, #ready do
     local m = ready[i]
     if not payloads.cameWithCall(m) then
-      bytes = bytes + m.size
+      bytes = bytes + m[SIZE]
       if bytes > call.maxLeasedBytes then
-        reply.cutShort, reply.neededBytes = true, m.size
+        reply.cutShort, reply.neededBytes = true, m[SIZE]
         ready = { unpack(ready, 1, i - 1) }
         break
       end
-      payloadIds[#payloadIds + 1] = m.payloadId
+      payloadIds[#payloadIds + 1] = m[PAYLOAD_ID]
     end
   end
   if #payloadIds > 0 then
@@ -84,16 +84,16 @@ end
 
 local function leaseTo(taker, m)
   local c, granted = taker.consumer, taker.granted
-  m.deliveries = m.deliveries + 1
-  if m.firstLeasedAt == 0 then
-    m.firstLeasedAt = now
+  m[DELIVERIES] = m[DELIVERIES] + 1
+  if m[FIRST_LEASED_AT] == 0 then
+    m[FIRST_LEASED_AT] = now
   end
   leases.begin(m, c, call.nonce, taker.lengthMs) -- a call leases a message once, so its nonce serves as a token
   if c.down then
-    c.probe = m.id
+    c.probe = m[ID]
   end
   taker.wanted = taker.wanted - 1
-  granted[#granted + 1] = messages:final(m.id)
+  granted[#granted + 1] = messages:final(m[ID])
 end
 
 -- leaseInTurn gives the messages to the takers, and says how many it leased.
@@ -116,13 +116,13 @@ local function leaseInTurn(ready, takers)
     local m = ready[i]
     local gatewayHasPayload = payloads.cameWithCall(m)
     if gatewayHasPayload or payloads.of(m) then
-      if m.notes and m.notes.since then
+      if m[NOTES] and m[NOTES].since then
         merged = merged + debounce.seal(m)
-        mergedBytes = mergedBytes + m.size
+        mergedBytes = mergedBytes + m[SIZE]
         gatewayHasPayload = payloads.cameWithCall(m)
       end
       if not gatewayHasPayload then
-        table.insert(reply.payloadIds, m.payloadId)
+        table.insert(reply.payloadIds, m[PAYLOAD_ID])
       end
       leaseTo(open[turn], m)
       leased = leased + 1
@@ -183,9 +183,9 @@ end
 function leases.recall(lostReply)
   for _, grant in ipairs(lostReply.grants or EMPTY) do
     for _, packed in ipairs(grant.messages or EMPTY) do
-      local leased = encoding.decode(records.message, packed)
-      local m = messages:get(leased.id)
-      if not leases.refusal(m, leased.token) then
+      local leased = encoding.decodeMessage(packed)
+      local m = messages:get(leased[ID])
+      if not leases.refusal(m, leased[TOKEN]) then
         leases.settle(m, { verdict = "release", response = "The gateway never heard of this lease." })
         attempts.requeueUndelivered(m)
       end

@@ -10,7 +10,7 @@ end
 -- begin puts a message under a lease of consumer c, which the caller saves. Without a
 -- length the lease is a renewed one: it lasts for as long as its gateway renews it.
 function leases.begin(m, c, token, lengthMs)
-  m.token, m.consumerId, m.renewed, m.updatedAt = token, c.id, not lengthMs, now
+  m[TOKEN], m[CONSUMER_ID], m[RENEWED], m[UPDATED_AT] = token, c.id, not lengthMs, now
   c.held = c.held + 1
   leases.setDeadline(m, now + (lengthMs or call.renewedLeaseMs))
 end
@@ -18,7 +18,7 @@ end
 function leases.freeSlot(m)
   local c = consumers.holderOf(m)
   c.held = c.held - 1
-  if c.probe == m.id then
+  if c.probe == m[ID] then
     c.probe = false
   end
   consumers.save(c)
@@ -29,9 +29,9 @@ function leases.close(m, verdict, status, response)
   attempts.log(m, verdict, status, response)
   leases.freeSlot(m)
   state.leave(m)
-  m.renewed = false
-  if m.notes then
-    m.notes.later, m.notes.retryIn, m.notes.adopter = nil, nil, nil
+  m[RENEWED] = false
+  if m[NOTES] then
+    m[NOTES].later, m[NOTES].retryIn, m[NOTES].adopter = nil, nil, nil
   end
   call.mayHaveWork = true
 end
@@ -39,14 +39,14 @@ end
 -- settle ends a lease on its holder's word, which is final.
 function leases.settle(m, o)
   leases.close(m, o.verdict, o.status, o.response)
-  m.token = ""
+  m[TOKEN] = ""
 end
 
 -- lose ends a lease whose socket or gateway went away.
 function leases.lose(m)
   leases.close(m, "lost")
   setNote(m, "losses", (notes(m).losses or 0) + 1)
-  if m.notes.losses >= MAX_LOSSES then
+  if m[NOTES].losses >= MAX_LOSSES then
     state.finish(m, "dead", "its consumer was lost too often")
   else
     attempts.requeue(m)
@@ -55,7 +55,7 @@ end
 
 -- expire ends a lease whose deadline has passed.
 function leases.expire(m)
-  if m.renewed then
+  if m[RENEWED] then
     leases.lose(m)
     return
   end
@@ -72,9 +72,9 @@ end
 function leases.refusal(m, token)
   if not m then
     return { outcome = "no_message" }
-  elseif m.state ~= "unacked" then
+  elseif m[STATE] ~= "unacked" then
     return state.receipt("not_leased", m)
-  elseif token and token ~= m.token then
+  elseif token and token ~= m[TOKEN] then
     return state.receipt("lease_lost", m)
   end
   return nil

@@ -26,7 +26,7 @@ end)
 -- one's. Both outlive the socket, with the outcome `leased`.
 operations.lose = leases.forHolder(function(m, o)
   local adopter = notes(m).adopter
-  if not m.renewed or (adopter and adopter ~= o.subscription) then
+  if not m[RENEWED] or (adopter and adopter ~= o.subscription) then
     return state.receipt("leased", m)
   end
   leases.lose(m)

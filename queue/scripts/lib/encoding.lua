@@ -6,15 +6,22 @@ function encoding.encode(layout, record)
 end
 
 -- cmsgpack builds an array one value at a time, so the array's header is skipped instead.
-function encoding.decode(layout, packed)
+local function valuesOf(packed)
   local header = string.byte(packed, 1)
   if header == LONG_ARRAY then
-    return layout.fromValues(unpackValues(string.sub(packed, 4)))
+    return unpackValues(string.sub(packed, 4))
+  elseif header > SHORT_ARRAY and header < SHORT_ARRAY + 16 then
+    return unpackValues(string.sub(packed, 2))
   end
-  if header <= SHORT_ARRAY or header >= SHORT_ARRAY + 16 then
-    error("this is not a record")
-  end
-  return layout.fromValues(unpackValues(string.sub(packed, 2)))
+  error("this is not a record")
+end
+
+function encoding.decode(layout, packed)
+  return layout.fromValues(valuesOf(packed))
+end
+
+function encoding.decodeMessage(packed)
+  return { valuesOf(packed) }
 end
 
 -- A sequence is the values of several records, one after another.

@@ -1,4 +1,34 @@
 -- Code generated from queue/internal/record, which explains each field. DO NOT EDIT.
+-- luacheck: ignore 211 241 431
+
+local records = {}
+
+-- A message stays an array, as in m[STATE], because both interpreters build and change one far
+-- faster than a table with names. The other records become tables.
+local ID = 1
+local STATE = 2
+local RANK = 3
+local SERIAL = 4
+local KEY = 5
+local PLACE = 6
+local BLOCKED = 7
+local PAYLOAD_ID = 8
+local SIZE = 9
+local CREATED_AT = 10
+local UPDATED_AT = 11
+local AVAILABLE_AT = 12
+local FIRST_LEASED_AT = 13
+local DELIVERIES = 14
+local SPENT = 15
+local TOKEN = 16
+local CONSUMER_ID = 17
+local RENEWED = 18
+local LOG = 19
+local NOTES = 20
+
+function records.emptyMessage()
+  return { "", "", 0, 0, "", 0, false, "", 0, 0, 0, 0, 0, 0, 0, "", "", false, "", false }
+end
 
 records.LOG_LENGTH = 20
 records.UNREADABLE_PAYLOAD = "Its payload is missing from the store, or fails its checksum."
@@ -63,33 +93,6 @@ records.queue = {
       r.rateFreeAt, r.rateUsed, r.serial, r.revision,
       r.sweepAt, r.graceUntil, r.writtenAt, r.doneBytes,
       r.seen, r.targets, r.schedules, r.restoredFrom
-  end,
-}
-
-records.message = {
-  length = 20,
-  fromValues = function(
-    id, state, rank, serial,
-    key, place, blocked, payloadId,
-    size, createdAt, updatedAt, availableAt,
-    firstLeasedAt, deliveries, spent, token,
-    consumerId, renewed, log, notes
-  )
-    return {
-      id = id, state = state, rank = rank, serial = serial,
-      key = key, place = place, blocked = blocked, payloadId = payloadId,
-      size = size, createdAt = createdAt, updatedAt = updatedAt, availableAt = availableAt,
-      firstLeasedAt = firstLeasedAt, deliveries = deliveries, spent = spent, token = token,
-      consumerId = consumerId, renewed = renewed, log = log, notes = notes
-    }
-  end,
-  toValues = function(r)
-    return
-      r.id, r.state, r.rank, r.serial,
-      r.key, r.place, r.blocked, r.payloadId,
-      r.size, r.createdAt, r.updatedAt, r.availableAt,
-      r.firstLeasedAt, r.deliveries, r.spent, r.token,
-      r.consumerId, r.renewed, r.log, r.notes
   end,
 }
 

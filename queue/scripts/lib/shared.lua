@@ -1,4 +1,4 @@
--- The names that all files share. Every other file keeps its locals to itself.
+-- The names that all files share, besides those of records.lua. Every other file keeps its locals to itself.
 -- luacheck: ignore 211 221 231 241 (other files set and use them)
 
 local pack, unpackValues = cmsgpack.pack, cmsgpack.unpack
@@ -9,7 +9,7 @@ local STEP = 500 -- the most that one sweep does of each kind of work
 local EMPTY = {} -- read, never written
 
 -- Each of these modules gets its functions from the file of its name.
-local records, encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}, {}
+local encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}
 local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
 local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}
 local health, schedules, rows = {}, {}, {}
@@ -39,14 +39,14 @@ end
 
 -- notes gives the fields that most messages lack.
 local function notes(m)
-  return m.notes or EMPTY
+  return m[NOTES] or EMPTY
 end
 
 local function setNote(m, name, value)
-  if m.notes then
-    m.notes[name] = value
+  if m[NOTES] then
+    m[NOTES][name] = value
   elseif value ~= nil then
-    m.notes = { [name] = value }
+    m[NOTES] = { [name] = value }
   end
 end
 

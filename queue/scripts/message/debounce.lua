@@ -5,29 +5,29 @@ local MAX_MEMBERS = 1000
 local MERGED_FORM = "batch"
 
 function debounce.applies(m)
-  return rules.quietMs > 0 and m.deliveries == 0 and not notes(m).sealed
+  return rules.quietMs > 0 and m[DELIVERIES] == 0 and not notes(m).sealed
 end
 
 -- flushAt is when a head has waited long enough.
 function debounce.flushAt(m)
-  if m.notes.hurried or rules.quietMs == 0 then
+  if m[NOTES].hurried or rules.quietMs == 0 then
     return 0
   end
-  local l = line.edit(m.key)
+  local l = line.edit(m[KEY])
   l.latestAt = min(l.latestAt or now, now) -- the clock may have stepped back
-  return min(l.latestAt + rules.quietMs, clock.deadline(m.notes.since, rules.maxWaitMs))
+  return min(l.latestAt + rules.quietMs, clock.deadline(m[NOTES].since, rules.maxWaitMs))
 end
 
 -- beginWait runs before a message joins its line. With keep "last", the message takes
 -- over the wait of the one that it displaces.
 function debounce.beginWait(m)
   setNote(m, "since", now)
-  local l = rules.keep == "last" and line.get(m.key)
+  local l = rules.keep == "last" and line.get(m[KEY])
   local old = l and l.latest and messages:get(l.latest)
-  if not old or old == m or old.key ~= m.key or not notes(old).since then
+  if not old or old == m or old[KEY] ~= m[KEY] or not notes(old).since then
     return
   end
-  setNote(m, "since", old.notes.since)
+  setNote(m, "since", old[NOTES].since)
   attempts.logWithoutLease(old, "superseded", "")
   state.finish(old, "superseded")
 end
@@ -36,8 +36,8 @@ function debounce.restartQuietTime(key)
   local l = line.edit(key)
   l.latestAt = now
   local head = messages:get(l.head)
-  if head and head.state == "delayed" and notes(head).since then
-    state.enqueue(head, head.availableAt)
+  if head and head[STATE] == "delayed" and notes(head).since then
+    state.enqueue(head, head[AVAILABLE_AT])
   end
 end
 
@@ -56,30 +56,31 @@ function debounce.setMembers(m, members)
   setNote(m, "sealed", true)
 end
 
--- countThatFit says how many of the first items make a JSON array within the size limit.
--- An item is a message or a member. The first always fits.
-function debounce.countThatFit(items)
+-- countThatFit says how many payloads of these sizes make a JSON array within the size limit.
+-- The first always fits.
+function debounce.countThatFit(sizes)
   local limit = rules.maxBytes > 0 and min(rules.maxBytes, call.maxMessageBytes) or call.maxMessageBytes
   local total = 1
-  for i, item in ipairs(items) do
-    total = total + (item.size or #item.bytes) + 1
+  for i, size in ipairs(sizes) do
+    total = total + size + 1
     if total > limit and i > 1 then
       return i - 1
     end
   end
-  return #items
+  return #sizes
 end
 
 -- mergeable gives the head, and the messages behind it that can go with it.
 local function mergeable(head)
-  local waiting = { head }
-  for _, m in ipairs(line.followers(head.key, MAX_MEMBERS - 1)) do
-    if m.state ~= "ready" or not notes(m).since then
+  local waiting, sizes = { head }, { head[SIZE] }
+  for _, m in ipairs(line.followers(head[KEY], MAX_MEMBERS - 1)) do
+    if m[STATE] ~= "ready" or not notes(m).since then
       break
     end
-    waiting[#waiting + 1] = m
+    table.insert(waiting, m)
+    table.insert(sizes, m[SIZE])
   end
-  return { unpack(waiting, 1, debounce.countThatFit(waiting)) }
+  return { unpack(waiting, 1, debounce.countThatFit(sizes)) }
 end
 
 -- seal ends a head's wait, at its first lease. With keep "all" it merges those behind it
@@ -93,7 +94,7 @@ function debounce.seal(head)
 
   local waiting, payloadIds = mergeable(head), {}
   for i, m in ipairs(waiting) do
-    payloadIds[i] = m.payloadId
+    payloadIds[i] = m[PAYLOAD_ID]
   end
   payloads.load(payloadIds)
 
@@ -103,7 +104,7 @@ function debounce.seal(head)
     if not bytes then
       attempts.giveUpUnreadable(m)
     else
-      members[#members + 1] = { messageId = m.id, form = notes(m).form or "", bytes = bytes }
+      members[#members + 1] = { messageId = m[ID], form = notes(m).form or "", bytes = bytes }
       if m ~= head then
         state.finish(m, "merged")
       end

@@ -3,10 +3,10 @@
 -- Outcomes: ok, no_message, leased.
 function operations.delete(o)
   local m = messages:get(o.id)
-  if not m or (o.state and (m.state ~= o.state or m.payloadId ~= o.payloadId)) then
+  if not m or (o.state and (m[STATE] ~= o.state or m[PAYLOAD_ID] ~= o.payloadId)) then
     return { outcome = "no_message" }
   end
-  if m.state == "unacked" then
+  if m[STATE] == "unacked" then
     return state.receipt("leased", m)
   end
   state.finish(m, "deleted")

@@ -9,35 +9,35 @@
 -- A message that comes dead from a backup has no reason, and is not news.
 function state.finish(m, ending, reason)
   state.leave(m)
-  if m.place > 0 then
+  if m[PLACE] > 0 then
     line.leave(m)
   end
 
   if ending == "dead" then
-    m.updatedAt = now
+    m[UPDATED_AT] = now
     state.move(m, "dead", now)
     if reason then
       queue.died = queue.died + 1
     end
     -- The death of an event raises none, or two queues could feed each other for ever.
     if reason and not notes(m).event then
-      outbox.add({ type = "message.dead", messageId = m.id, key = m.key, reason = reason })
+      outbox.add({ type = "message.dead", messageId = m[ID], key = m[KEY], reason = reason })
     end
     return
   end
 
-  messages:set(m.id, false)
+  messages:set(m[ID], false)
   if ending == "done" then
     queue.acked = queue.acked + 1
   elseif ending == "deleted" then
     queue.deleted = queue.deleted + 1
   end
   if rules.dedupeMs > 0 and (ending == "done" or ending == "merged") then
-    dedupe.remember(m.id, rules.dedupeMs)
+    dedupe.remember(m[ID], rules.dedupeMs)
   end
   if ending == "done" or ending == "superseded" then
     history.add(m)
   else
-    payloads.remove(m.payloadId)
+    payloads.remove(m[PAYLOAD_ID])
   end
 end

@@ -17,18 +17,18 @@ end
 
 -- add takes a message that has been removed from the queue.
 function history.add(m)
-  if rules.historyCount == 0 or m.size > rules.historyBytes or store.isFull() then
-    payloads.remove(m.payloadId)
+  if rules.historyCount == 0 or m[SIZE] > rules.historyBytes or store.isFull() then
+    payloads.remove(m[PAYLOAD_ID])
     return
   end
   if not call.page then
     call.page, call.pageContents = {}, {}
   end
-  m.state, m.rank, m.updatedAt = "done", now, now
+  m[STATE], m[RANK], m[UPDATED_AT] = "done", now, now
   local position = #call.page + 1
-  local bytes = m.size + #m.id + #m.key + #m.log + RECORD_BYTES
-  call.page[position] = { records.message.toValues(m) }
-  addToContents(call.pageContents, position, m.payloadId, bytes)
+  local bytes = m[SIZE] + #m[ID] + #m[KEY] + #m[LOG] + RECORD_BYTES
+  call.page[position] = m
+  addToContents(call.pageContents, position, m[PAYLOAD_ID], bytes)
   queue.done = queue.done + 1
   queue.doneBytes = queue.doneBytes + bytes
 end
@@ -117,7 +117,7 @@ function history.copyOf(name, position)
   local contents = pageContents:get(name) or EMPTY
   for i = 1, #contents, 3 do
     if contents[i] == position then
-      return encoding.decode(records.message, pack(pages:need(name)[position]))
+      return encoding.decodeMessage(pack(pages:need(name)[position]))
     end
   end
   return nil

@@ -4,7 +4,7 @@ local lines = store.hash("lines", unpackValues, pack) -- key -> {head, size, lat
 local blockedOf = store.indexGroup("behind") -- for each key: (place, id)
 
 local function entryOf(m)
-  return pack(m.place, m.id)
+  return pack(m[PLACE], m[ID])
 end
 
 -- get gives a key's line, or false if it has none.
@@ -35,16 +35,16 @@ function line.followers(key, limit)
 end
 
 local function block(m)
-  m.blocked = true
-  blockedOf(m.key):add(entryOf(m))
+  m[BLOCKED] = true
+  blockedOf(m[KEY]):add(entryOf(m))
 end
 
 -- admit counts a message into its key's line, and reports whether it is alone there.
 local function admit(m, place)
-  local l = lines:get(m.key) or { head = m.id, size = 0 }
+  local l = lines:get(m[KEY]) or { head = m[ID], size = 0 }
   l.size = l.size + 1
-  lines:set(m.key, l)
-  m.place = place
+  lines:set(m[KEY], l)
+  m[PLACE] = place
   return l.size == 1
 end
 
@@ -58,8 +58,8 @@ function line.join(m)
     block(m)
   end
   if debounced then
-    line.edit(m.key).latest = m.id
-    debounce.restartQuietTime(m.key)
+    line.edit(m[KEY]).latest = m[ID]
+    debounce.restartQuietTime(m[KEY])
   end
 end
 
@@ -69,49 +69,49 @@ function line.insert(m, place)
   if admit(m, place) then
     return
   end
-  local l = line.edit(m.key)
+  local l = line.edit(m[KEY])
   local head = messages:need(l.head)
-  if place >= head.place or head.state == "unacked" then
+  if place >= head[PLACE] or head[STATE] == "unacked" then
     block(m)
     return
   end
-  local headState = head.state
+  local headState = head[STATE]
   state.leave(head)
   block(head)
-  state.move(head, headState, head.rank)
-  l.head = m.id
+  state.move(head, headState, head[RANK])
+  l.head = m[ID]
 end
 
 local function promoteFollower(key, l)
   local head = line.followers(key, 1)[1]
-  if not head or not head.blocked then
+  if not head or not head[BLOCKED] then
     damaged("a key's line has lost a message")
   end
-  local wasReady = head.state == "ready"
+  local wasReady = head[STATE] == "ready"
   blockedOf(key):remove(entryOf(head))
   state.leave(head)
-  head.blocked = false
-  l.head = head.id
+  head[BLOCKED] = false
+  l.head = head[ID]
   if wasReady then
     state.resume(head)
   else
-    state.enqueue(head, head.availableAt)
+    state.enqueue(head, head[AVAILABLE_AT])
   end
 end
 
 -- The message must have left its state.
 function line.leave(m)
-  local l = line.edit(m.key)
+  local l = line.edit(m[KEY])
   l.size = l.size - 1
-  if m.blocked then
-    blockedOf(m.key):remove(entryOf(m))
+  if m[BLOCKED] then
+    blockedOf(m[KEY]):remove(entryOf(m))
   elseif l.size > 0 then
-    promoteFollower(m.key, l)
+    promoteFollower(m[KEY], l)
   end
   if l.size == 0 then
-    lines:set(m.key, false)
+    lines:set(m[KEY], false)
   end
-  m.place, m.blocked = 0, false
+  m[PLACE], m[BLOCKED] = 0, false
   setNote(m, "since", nil)
   setNote(m, "hurried", nil)
 end

@@ -3,12 +3,12 @@
 local stored = store.hash("payloads") -- payload id -> bytes
 
 local function set(m, id, bytes, form)
-  if m.payloadId ~= "" then
-    stored:set(m.payloadId, false)
+  if m[PAYLOAD_ID] ~= "" then
+    stored:set(m[PAYLOAD_ID], false)
   end
-  m.payloadId, m.size = id, #bytes
+  m[PAYLOAD_ID], m[SIZE] = id, #bytes
   stored:set(id, bytes)
-  if form or m.notes then
+  if form or m[NOTES] then
     setNote(m, "form", form)
     setNote(m, "webhookId", nil)
   end
@@ -28,7 +28,7 @@ function payloads.set(m, bytes, form)
 end
 
 function payloads.cameWithCall(m)
-  return call.ownPayloads[m.payloadId]
+  return call.ownPayloads[m[PAYLOAD_ID]]
 end
 
 function payloads.remove(id)
@@ -47,8 +47,8 @@ end
 
 -- of gives a message's payload, or nil if that is missing or damaged.
 function payloads.of(m)
-  local bytes = m.payloadId ~= "" and stored:get(m.payloadId)
-  if not bytes or #bytes ~= m.size or encoding.isDamaged(bytes) then
+  local bytes = m[PAYLOAD_ID] ~= "" and stored:get(m[PAYLOAD_ID])
+  if not bytes or #bytes ~= m[SIZE] or encoding.isDamaged(bytes) then
     return nil
   end
   return bytes

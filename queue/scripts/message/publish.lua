@@ -6,17 +6,6 @@
 -- The commonest receipt is the shortest: without a state, the message is ready as of now.
 local CREATED_READY = { outcome = "created" }
 
-local function newMessage(id, key, initialNotes)
-  return {
-    id = id, state = false, rank = 0, serial = 0,
-    key = key or "", place = 0, blocked = false,
-    payloadId = "", size = 0,
-    createdAt = now, updatedAt = now, availableAt = now, firstLeasedAt = 0,
-    deliveries = 0, spent = 0, token = "", consumerId = "", renewed = false, log = "",
-    notes = initialNotes or false,
-  }
-end
-
 -- conflict gives the receipt for an id that is present and cannot be replaced.
 local function conflict(o, m)
   local outcome = "exists"
@@ -40,7 +29,7 @@ local function refusal(o, m, acceptedBefore)
   if o.units and rules.maxsize > 0 and o.units > rules.maxsize then
     return "too_large"
   end
-  if rules.maxDepth > 0 and not acceptedBefore and (not m or m.state == "dead") then
+  if rules.maxDepth > 0 and not acceptedBefore and (not m or m[STATE] == "dead") then
     if queue.ready + queue.delayed + queue.unacked >= rules.maxDepth then
       return "queue_full"
     end
@@ -51,7 +40,7 @@ end
 function operations.publish(o)
   local m = messages:get(o.id)
   local remembered = not m and queue.seen > 0 and dedupe.has(o.id)
-  if (m or remembered) and (not o.upsert or (m and m.state == "unacked")) then
+  if (m or remembered) and (not o.upsert or (m and m[STATE] == "unacked")) then
     return conflict(o, m)
   end
 
@@ -65,7 +54,9 @@ function operations.publish(o)
   if m then
     upsert.replace(m, o)
   else
-    m = newMessage(o.id, o.key, o.notes)
+    m = records.emptyMessage()
+    m[ID], m[STATE], m[KEY], m[NOTES] = o.id, false, o.key or "", o.notes or false
+    m[CREATED_AT], m[UPDATED_AT] = now, now
     payloads.setFromCall(m, o.payloadAt, o.notes and o.notes.form)
     queue.published = queue.published + 1
   end
@@ -79,7 +70,7 @@ function operations.publish(o)
     return state.receipt(outcome, m)
   end
   state.enqueue(m, at > now and at or now)
-  if outcome == "created" and m.state == "ready" then
+  if outcome == "created" and m[STATE] == "ready" then
     return CREATED_READY
   end
   return state.receipt(outcome, m)

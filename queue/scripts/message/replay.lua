@@ -3,7 +3,7 @@
 -- Outcomes: ok, no_message, exists, unreadable, store_full.
 function operations.replay(o)
   local m = messages:get(o.id)
-  if m and (o.page or m.state ~= "dead") then
+  if m and (o.page or m[STATE] ~= "dead") then
     return state.receipt("exists", m)
   end
   if o.page then
@@ -21,7 +21,7 @@ function operations.replay(o)
   end
 
   if o.page then
-    m.state, m.payloadId = false, "" -- the history keeps the original
+    m[STATE], m[PAYLOAD_ID] = false, "" -- the history keeps the original
   end
   payloads.set(m, bytes, notes(m).form)
   attempts.reset(m)

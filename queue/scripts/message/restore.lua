@@ -15,19 +15,19 @@ local function rejoin(m, place)
   if not debounce.applies(m) then
     return
   end
-  setNote(m, "since", m.createdAt)
-  local l = line.edit(m.key)
+  setNote(m, "since", m[CREATED_AT])
+  local l = line.edit(m[KEY])
   local latest = l.latest and messages:get(l.latest)
-  if not latest or latest.place < place then
-    l.latest, l.latestAt = m.id, m.createdAt
+  if not latest or latest[PLACE] < place then
+    l.latest, l.latestAt = m[ID], m[CREATED_AT]
   end
 end
 
 local function putBack(m, origin, at)
-  m.availableAt = at
+  m[AVAILABLE_AT] = at
   if origin.dead then
-    m.updatedAt = origin.deadAt or now
-    moveBack(m, "dead", m.updatedAt, origin.serial)
+    m[UPDATED_AT] = origin.deadAt or now
+    moveBack(m, "dead", m[UPDATED_AT], origin.serial)
     return
   end
   if origin.place then
@@ -36,7 +36,7 @@ local function putBack(m, origin, at)
   if origin.delayed or at > now then
     clock.sweepAt(at)
     moveBack(m, "delayed", at, origin.serial)
-  elseif m.key ~= "" and not origin.place then
+  elseif m[KEY] ~= "" and not origin.place then
     state.enqueue(m, at)
   else
     call.mayHaveWork = true
@@ -46,8 +46,8 @@ end
 
 -- enqueue ends the publish of a message that has had a life elsewhere.
 function restore.enqueue(m, origin, at, keepsItsPlace)
-  m.createdAt, m.firstLeasedAt = origin.createdAt or now, origin.firstLeasedAt
-  m.deliveries, m.spent, m.log = origin.deliveries, origin.spent, origin.log
+  m[CREATED_AT], m[FIRST_LEASED_AT] = origin.createdAt or now, origin.firstLeasedAt
+  m[DELIVERIES], m[SPENT], m[LOG] = origin.deliveries, origin.spent, origin.log
   setNote(m, "webhookId", origin.webhookId)
   if keepsItsPlace then
     putBack(m, origin, at)

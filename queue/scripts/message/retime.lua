@@ -4,19 +4,19 @@ function operations.retime(o)
   local m = messages:get(o.id)
   if not m then
     return { outcome = "no_message" }
-  elseif m.state == "unacked" then
+  elseif m[STATE] == "unacked" then
     return state.receipt("leased", m)
-  elseif m.state == "dead" then
+  elseif m[STATE] == "dead" then
     return state.receipt("dead", m)
   end
 
   if notes(m).since then
     setNote(m, "hurried", true)
-    messages:set(m.id, m)
+    messages:set(m[ID], m)
   end
   -- A ready message that is to run now keeps its turn, unless it is sent to the back.
   local at = max(o.runAt, now + o.delayMs)
-  if m.state ~= "ready" or at > now or o.toBack then
+  if m[STATE] ~= "ready" or at > now or o.toBack then
     state.enqueue(m, at)
   end
   return state.receipt("ok", m)

@@ -1,15 +1,7 @@
 -- A message is in one state, and has an entry (rank, serial, id) in that state's index.
 -- A ready message that is blocked by its key is the exception: only its line lists it.
 
-local function decodeMessage(packed)
-  return encoding.decode(records.message, packed)
-end
-
-local function encodeMessage(m)
-  return encoding.encode(records.message, m)
-end
-
-messages = store.hash("messages", decodeMessage, encodeMessage)
+messages = store.hash("messages", encoding.decodeMessage, pack)
 
 local indexes = {
   ready = store.index("ready"),
@@ -31,7 +23,7 @@ local function stillReady()
   local newlyReady = call.newlyReady
   for i = 1, #newlyReady, 2 do
     local m, serial = newlyReady[i], newlyReady[i + 1]
-    if m.state == "ready" and m.serial == serial then
+    if m[STATE] == "ready" and m[SERIAL] == serial then
       count = count + 1
       found[count] = m
     end
@@ -45,44 +37,44 @@ end
 
 function state.indexNewlyReady()
   for _, m in ipairs(stillReady()) do
-    indexes.ready:add(pack(m.rank, m.serial, m.id))
+    indexes.ready:add(pack(m[RANK], m[SERIAL], m[ID]))
   end
   state.begin()
 end
 
 -- leave takes a message out of its state, if it has one.
 function state.leave(m)
-  local name = m.state
+  local name = m[STATE]
   if not name then
     return
   end
-  if m.blocked and name == "ready" then
+  if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked - 1
-  elseif not isNewlyReady(name, m.serial) then
-    indexes[name]:remove(pack(m.rank, m.serial, m.id))
+  elseif not isNewlyReady(name, m[SERIAL]) then
+    indexes[name]:remove(pack(m[RANK], m[SERIAL], m[ID]))
   end
   queue[name] = queue[name] - 1
-  m.state = false
+  m[STATE] = false
 end
 
 -- move is the one way into a state. Without a serial, the message goes behind all others of its rank.
 function state.move(m, name, rank, serial)
-  if m.state then
+  if m[STATE] then
     state.leave(m)
   end
   serial = serial or nextSerial()
-  m.state, m.rank, m.serial = name, rank, serial
-  if m.blocked and name == "ready" then
+  m[STATE], m[RANK], m[SERIAL] = name, rank, serial
+  if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked + 1
   elseif isNewlyReady(name, serial) then
     local newlyReady = call.newlyReady
     local count = #newlyReady
     newlyReady[count + 1], newlyReady[count + 2] = m, serial
   else
-    indexes[name]:add(pack(rank, serial, m.id))
+    indexes[name]:add(pack(rank, serial, m[ID]))
   end
   queue[name] = queue[name] + 1
-  messages:set(m.id, m)
+  messages:set(m[ID], m)
 end
 
 -- leasable counts the ready messages that no key blocks.
@@ -92,8 +84,8 @@ end
 
 -- enqueue makes a message wait for its turn, which is not before `at`.
 function state.enqueue(m, at)
-  m.availableAt, m.updatedAt = at, now
-  if at <= now and m.place == 0 and (m.key ~= "" or debounce.applies(m)) then
+  m[AVAILABLE_AT], m[UPDATED_AT] = at, now
+  if at <= now and m[PLACE] == 0 and (m[KEY] ~= "" or debounce.applies(m)) then
     -- Earlier messages of its key may be due and still among the delayed. They must join first.
     if call.hasOverdue or rules.restoring then
       state.move(m, "delayed", now)
@@ -101,7 +93,7 @@ function state.enqueue(m, at)
     end
     line.join(m)
   end
-  if m.notes and m.notes.since and not m.blocked then
+  if m[NOTES] and m[NOTES].since and not m[BLOCKED] then
     at = max(at, debounce.flushAt(m))
   end
   if at > now then
@@ -115,7 +107,7 @@ end
 
 -- resume enqueues a message that has been due. It stays so even if the clock has stepped back.
 function state.resume(m)
-  state.enqueue(m, min(m.availableAt, now))
+  state.enqueue(m, min(m[AVAILABLE_AT], now))
 end
 
 -- messagesOf gives the messages that entries of a state's index name.
@@ -129,7 +121,7 @@ local function messagesOf(name, entries)
   local found = {}
   for i = 1, #ids do
     local m = messages:get(ids[i])
-    if not m or m.state ~= name or m.serial ~= serials[i] then
+    if not m or m[STATE] ~= name or m[SERIAL] ~= serials[i] then
       damaged("the " .. name .. " index names a message that is not there")
     end
     found[i] = m
@@ -171,7 +163,7 @@ end
 -- receipt is the result of an operation on a message: its outcome, and where the message now is.
 function state.receipt(outcome, m)
   return {
-    outcome = outcome, state = m.state, rank = m.rank,
-    availableAt = m.availableAt, createdAt = m.createdAt, deliveries = m.deliveries,
+    outcome = outcome, state = m[STATE], rank = m[RANK],
+    availableAt = m[AVAILABLE_AT], createdAt = m[CREATED_AT], deliveries = m[DELIVERIES],
   }
 end

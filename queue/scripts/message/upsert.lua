@@ -3,7 +3,7 @@
 -- member of that id is replaced, so the others are not lost.
 
 local function changesKey(m, o)
-  return o.key ~= nil and o.key ~= m.key
+  return o.key ~= nil and o.key ~= m[KEY]
 end
 
 local function formOf(o)
@@ -17,7 +17,7 @@ local function newMembers(m, o)
     return nil
   end
   -- The first member is the one whose id the message has.
-  members[1] = { messageId = m.id, form = formOf(o) or "", bytes = ARGV[o.payloadAt] }
+  members[1] = { messageId = m[ID], form = formOf(o) or "", bytes = ARGV[o.payloadAt] }
   return members
 end
 
@@ -29,21 +29,25 @@ function upsert.refusal(m, o)
   if changesKey(m, o) then
     return "merged"
   end
-  return debounce.countThatFit(members) < #members and "too_large"
+  local sizes = {}
+  for i, member in ipairs(members) do
+    sizes[i] = #member.bytes
+  end
+  return debounce.countThatFit(sizes) < #members and "too_large"
 end
 
 function upsert.replace(m, o)
   local members = newMembers(m, o)
   if changesKey(m, o) then
     state.leave(m)
-    if m.place > 0 then
+    if m[PLACE] > 0 then
       line.leave(m)
     end
-    m.key = o.key
+    m[KEY] = o.key
   end
 
   local old, form = notes(m), formOf(o)
-  m.notes = o.notes or false
+  m[NOTES] = o.notes or false
   attempts.reset(m)
   if not notes(m).retry then
     setNote(m, "retry", old.retry)
@@ -51,7 +55,7 @@ function upsert.replace(m, o)
   end
   if old.since then
     setNote(m, "since", old.since)
-    debounce.restartQuietTime(m.key)
+    debounce.restartQuietTime(m[KEY])
   end
 
   if members then

@@ -5,21 +5,21 @@ local MAX_MOVED = 4 * STEP -- of each kind; those due last are left to be late
 
 local function rewindLeases(step)
   for _, m in ipairs(state.first("unacked", MAX_MOVED)) do
-    m.updatedAt = m.updatedAt - step
-    if m.rank < NEVER then
-      state.move(m, "unacked", max(0, m.rank - step))
+    m[UPDATED_AT] = m[UPDATED_AT] - step
+    if m[RANK] < NEVER then
+      state.move(m, "unacked", max(0, m[RANK] - step))
     else
-      messages:set(m.id, m)
+      messages:set(m[ID], m)
     end
   end
 end
 
 local function rewindDelayed(step)
   for _, m in ipairs(state.first("delayed", MAX_MOVED)) do
-    if m.state == "delayed" and m.availableAt <= now + step then
+    if m[STATE] == "delayed" and m[AVAILABLE_AT] <= now + step then
       state.resume(m) -- it was due, and only debounce holds it
-    elseif m.state == "delayed" and m.deliveries > 0 then
-      state.enqueue(m, m.availableAt - step) -- it waits for a retry
+    elseif m[STATE] == "delayed" and m[DELIVERIES] > 0 then
+      state.enqueue(m, m[AVAILABLE_AT] - step) -- it waits for a retry
     end
   end
 end

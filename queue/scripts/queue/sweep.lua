@@ -4,8 +4,8 @@
 local function promoteDelayed()
   for _, m in ipairs(state.upTo("delayed", now, STEP)) do
     -- Debounce may have displaced or postponed it since it was read.
-    if m.state == "delayed" and m.rank <= now then
-      state.enqueue(m, m.availableAt)
+    if m[STATE] == "delayed" and m[RANK] <= now then
+      state.enqueue(m, m[AVAILABLE_AT])
     end
   end
   local nextDue = state.firstRank("delayed")

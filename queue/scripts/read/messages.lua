@@ -16,9 +16,9 @@ function rows.give(o, entries, packedMessages)
       table.insert(reply.rows, { entry = entry, message = packedMessages[i] })
     end
     if packedMessages[i] and o.withPayloads then
-      local m = encoding.decode(records.message, packedMessages[i])
-      table.insert(payloadIds, m.payloadId)
-      bytes = bytes + m.size
+      local m = encoding.decodeMessage(packedMessages[i])
+      table.insert(payloadIds, m[PAYLOAD_ID])
+      bytes = bytes + m[SIZE]
     end
   end
 

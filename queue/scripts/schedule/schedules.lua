@@ -65,7 +65,7 @@ function operations.fire(o)
     return { outcome = "changed" }
   end
   local last = schedule.lastId and messages:get(schedule.lastId)
-  if o.mayOverlap or not last or last.state == "dead" then
+  if o.mayOverlap or not last or last[STATE] == "dead" then
     local receipt = operations.publish({ id = o.id, payloadAt = o.payloadAt, key = o.key, delayMs = 0, skip = true })
     if receipt.outcome ~= "created" and receipt.outcome ~= "skipped" then
       return receipt

@@ -58,7 +58,7 @@ end
 
 -- An answer to a push that is older than the last failure to reach the target proves nothing.
 function health.noteAnswer(c, m, o, settled)
-  if c.unreached > 0 and m.updatedAt >= c.unreachedAt then
+  if c.unreached > 0 and m[UPDATED_AT] >= c.unreachedAt then
     c.unreached, c.suspect = 0, false
   end
   if settled and c.lapses > 0 then
@@ -73,8 +73,8 @@ function health.noteAnswer(c, m, o, settled)
 end
 
 function health.noteSuccess(c, m)
-  if m.updatedAt > c.succeededAt then
-    c.succeededAt = m.updatedAt
+  if m[UPDATED_AT] > c.succeededAt then
+    c.succeededAt = m[UPDATED_AT]
   end
   if c.backoffMs > 0 and not c.down and now >= c.holdUntil then
     c.backoffMs = 0
@@ -84,7 +84,7 @@ end
 -- The suspect is the message that alone has failed to reach the target.
 function health.noteNotReached(c, m)
   c.unreached, c.unreachedAt = c.unreached + 1, now
-  c.suspect = (c.unreached == 1 or c.suspect == m.id) and m.id
+  c.suspect = (c.unreached == 1 or c.suspect == m[ID]) and m[ID]
   addStrike(c)
 end
 
@@ -107,7 +107,7 @@ local function hasOtherProbe(c)
     return false
   end
   local suspect = messages:get(c.suspect)
-  if not suspect or suspect.state ~= "ready" or suspect.blocked then
+  if not suspect or suspect[STATE] ~= "ready" or suspect[BLOCKED] then
     return true
   end
   if state.leasable() == 1 then

@@ -3,12 +3,12 @@
 
 -- keepLease logs the push, and leaves its lease to last until a deadline, whatever becomes of this gateway.
 local function keepLease(m, o, c, deadline)
-  if not m.renewed then
-    deadline = max(deadline, m.rank) -- the receiver has extended it already
+  if not m[RENEWED] then
+    deadline = max(deadline, m[RANK]) -- the receiver has extended it already
   end
   consumers.save(c)
   attempts.log(m, o.verdict, o.status, o.response)
-  m.renewed = false
+  m[RENEWED] = false
   leases.setDeadline(m, deadline)
 end
 
@@ -29,7 +29,7 @@ operations.timeout = leases.forHolder(function(m, o, c)
     health.noteError(c, attempts.reasonOf(o))
   end
   setNote(m, "retryIn", o.retryInMs or 0)
-  keepLease(m, o, c, clock.deadline(m.updatedAt, o.ms or 0))
+  keepLease(m, o, c, clock.deadline(m[UPDATED_AT], o.ms or 0))
 end)
 
 -- not_reached: the push did not reach the target. The message goes to the back, so the next probe
