@@ -1,6 +1,8 @@
 -- ack {id, token, verdict, status, response, advice}: unacked -> done. A lease that expired
 -- or was lost can still be acked, until its message is leased again.
 -- Outcomes: done, no_message, not_leased, lease_lost.
+local DONE_AT_FIRST_DELIVERY = { outcome = "done", deliveries = 1 }
+
 function operations.ack(o)
   local m = messages:get(o.id)
   local refusal = leases.refusal(m, o.token)
@@ -18,5 +20,5 @@ function operations.ack(o)
     return refusal
   end
   state.finish(m, "done")
-  return { outcome = "done", deliveries = m[DELIVERIES] }
+  return m[DELIVERIES] == 1 and DONE_AT_FIRST_DELIVERY or { outcome = "done", deliveries = m[DELIVERIES] }
 end

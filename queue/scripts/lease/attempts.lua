@@ -1,11 +1,11 @@
 -- A message's attempts: the log of them, and what becomes of it when one fails.
 
--- log records how the lease that began at m[UPDATED_AT] has gone.
+local attempt = {} -- one table serves every attempt, since making a new one costs more than packing it
+
+-- log records how the lease that began at the message's last update has gone.
 function attempts.log(m, verdict, status, response)
-  local attempt = {
-    at = m[UPDATED_AT], consumerId = m[CONSUMER_ID], verdict = verdict,
-    status = status or 0, durationMs = max(0, now - m[UPDATED_AT]), response = response or "",
-  }
+  attempt.at, attempt.consumerId, attempt.durationMs = m[UPDATED_AT], m[CONSUMER_ID], max(0, now - m[UPDATED_AT])
+  attempt.verdict, attempt.status, attempt.response = verdict, status or 0, response or ""
   m[LOG] = encoding.append(records.attempt, m[LOG], attempt, records.LOG_LENGTH)
 end
 

@@ -8,60 +8,58 @@ Hash.__index = Hash
 function store.hash(keyName, decode, encode)
   local hash = {
     position = records.keyPositions[keyName], decode = decode or false, encode = encode or false,
-    values = EMPTY, -- all that the call has read or set
-    changed = EMPTY, -- name -> true, or its value as it will be stored
+    loaded = EMPTY, changed = EMPTY,
   }
   return setmetatable(hash, Hash)
 end
 
 function Hash:close()
-  self.values, self.changed = EMPTY, EMPTY
+  self.loaded, self.changed = EMPTY, EMPTY
 end
 
-local function open(self)
-  self.values = {}
-  store.opened(self)
-  return self.values
-end
-
-local function decoded(self, stored)
-  if not stored or not self.decode then
-    return stored
+-- remember keeps a value that the store has given, and decodes it.
+local function remember(self, name, stored)
+  if self.loaded == EMPTY then
+    self.loaded = {}
+    store.opened(self)
   end
-  local before = blame
-  blame = "data"
-  local value = self.decode(stored)
-  blame = before
+  local value = stored
+  if stored and self.decode then
+    local before = blame
+    blame = "data"
+    value = self.decode(stored)
+    blame = before
+  end
+  self.loaded[name] = value
   return value
 end
 
 -- load reads several values with one command, so that get finds them.
 function Hash:load(names)
-  local values, unknown, count = self.values, {}, 0
+  local loaded, changed = self.loaded, self.changed
+  local unknown, count = {}, 0
   for i = 1, #names do
     local name = names[i]
-    if values[name] == nil then
+    if loaded[name] == nil and changed[name] == nil then
       count = count + 1
       unknown[count] = name
     end
   end
-  if count == 0 then
-    return
-  end
-  values = values == EMPTY and open(self) or values
-  local stored = store.call("HMGET", KEYS[self.position], unpack(unknown))
-  for i = 1, count do
-    values[unknown[i]] = stored[i] and decoded(self, stored[i])
+  if count > 0 then
+    local stored = store.call("HMGET", KEYS[self.position], unpack(unknown))
+    for i = 1, count do
+      remember(self, unknown[i], stored[i])
+    end
   end
 end
 
 function Hash:get(name)
-  local values = self.values
-  local value = values[name]
+  local value = self.changed[name]
   if value == nil then
-    values = values == EMPTY and open(self) or values
-    value = decoded(self, store.call("HGET", KEYS[self.position], name))
-    values[name] = value
+    value = self.loaded[name]
+  end
+  if value == nil then
+    value = remember(self, name, store.call("HGET", KEYS[self.position], name))
   end
   return value
 end
@@ -72,38 +70,33 @@ function Hash:need(name)
 end
 
 function Hash:set(name, value)
-  local values, changed = self.values, self.changed
+  local changed = self.changed
   if changed == EMPTY then
-    values = values == EMPTY and open(self) or values
     changed = {}
     self.changed = changed
     store.changed(self)
   end
-  if values[name] ~= value then
-    values[name] = value
-  end
-  if not changed[name] then
-    changed[name] = true
+  if changed[name] ~= value then
+    changed[name] = value
   end
 end
 
--- final gives a changed value as it will be stored. It must not change after this.
+-- final gives a changed value as it will be stored. The call must not get it after this.
 function Hash:final(name)
-  local encoded = self.encode(self.values[name])
+  local encoded = self.encode(self.changed[name])
   self.changed[name] = encoded
   return encoded
 end
 
 function Hash:prepare()
-  local key, values, encode = KEYS[self.position], self.values, self.encode
+  local key, encode = KEYS[self.position], self.encode
   local set, remove
-  for name, encoded in pairs(self.changed) do
-    local value = values[name]
+  for name, value in pairs(self.changed) do
     if value then
       set = set or store.later("HSET", key)
       local count = #set
       set[count + 1] = name
-      set[count + 2] = encoded ~= true and encoded or encode and encode(value) or value
+      set[count + 2] = type(value) == "string" and value or encode(value)
     else
       remove = remove or store.later("HDEL", key)
       remove[#remove + 1] = name

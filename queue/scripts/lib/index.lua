@@ -42,7 +42,6 @@ local function change(self, entry, present)
   if changes == EMPTY then
     changes = {}
     self.changes = changes
-    store.opened(self)
     store.changed(self)
   end
   if changes[entry] == not present then

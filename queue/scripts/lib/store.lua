@@ -2,7 +2,7 @@
 -- hash.lua and index.lua, and writes them only when nothing else is left that can fail.
 local MAX_ARGUMENTS = 4000 -- Lua's stack holds 8,000 values
 
-local opened, changed = EMPTY, EMPTY -- the collections that this call has used, and those that it has changed
+local opened, changed = EMPTY, EMPTY -- the collections that this call has read, and those that it has changed
 local commands = EMPTY
 local shared -- by the calls that the store makes in one go
 
@@ -10,6 +10,9 @@ local shared -- by the calls that the store makes in one go
 local function reset()
   for i = 1, #opened do
     opened[i]:close()
+  end
+  for i = 1, #changed do
+    changed[i]:close()
   end
   opened, changed, commands = {}, {}, {}
 end
