@@ -98,7 +98,7 @@ func (p *pusher) handBack(lease queue.LeaseID) {
 	defer p.unsettled.Done()
 	<-p.subscribed
 	p.settle(lease, queue.Settlement{
-		Verb: queue.Release, Response: "Not sent yet: the gateway's memory or connections for pushes were in use.",
+		Verb: queue.Withhold, Response: "Not sent yet: the gateway's memory or connections for pushes were in use.",
 	})
 }
 

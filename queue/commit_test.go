@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"sluice/queue"
+	"sluice/queue/internal/record"
+	"sluice/queue/internal/wire"
 	"sluice/queue/scripts"
 	"sluice/test/rig"
 	"sluice/test/storetest"
@@ -151,6 +153,12 @@ func TestRounds(t *testing.T) {
 		})
 	})
 
+	behaviour(t, "a lease that is handed back before it reaches its consumer is no delivery", func(q *fixture) {
+		q.publish("a")
+		q.Leases.HandBack(q.take("a"))
+		q.equal(q.take("a")[0].Deliveries, 1)
+	})
+
 	behaviour(t, "a holder that is still at work gets back a lease that was lost meanwhile", func(q *fixture) {
 		q.publish("a b")
 		h := q.subscribe(queue.Subscriber{ID: "worker", Cap: 1})
@@ -164,5 +172,69 @@ func TestRounds(t *testing.T) {
 		q.wantDepths(depths{ready: 1, unacked: 1})
 		q.equal(h.Held(), []queue.LeaseID{lease.LeaseID()})
 		q.settle(queue.Ack, lease)
+	})
+}
+
+func TestQueuesOfLargeMessagesTakeTurnsAndHoldUpNobodyElse(t *testing.T) {
+	t.Parallel()
+	store := storetest.Embedded(t)
+	q := newFixture(t, store)
+	q.Broker = store.Broker(t, queue.Config{})
+	large := queue.Draft{Payload: queue.Payload{Bytes: `"` + strings.Repeat("x", 9<<20) + `"`}}
+	names := []string{"one", "two", "three"}
+	const backlog = 4
+	for _, name := range names {
+		for range backlog {
+			q.named(name).put(large)
+		}
+	}
+	q.publish("first")
+
+	// Each delivery holds up its round until the test has taken it.
+	var started atomic.Bool
+	deliveries := make(chan string)
+	for _, name := range names {
+		subscription, err := q.Leases.Subscribe(q.ctx, name, queue.Subscriber{
+			ID: "worker",
+			Room: func() int {
+				if started.Load() {
+					return 1
+				}
+				return 0
+			},
+			Deliver: func([]queue.Lease) {
+				select {
+				case deliveries <- name:
+				case <-q.ctx.Done():
+				}
+			},
+		})
+		q.ok(err)
+		t.Cleanup(subscription.Abandon)
+	}
+	started.Store(true)
+	q.WakeAll(names)
+
+	delivered := map[string]int{<-deliveries: 1}
+	stored := make(chan error, 1)
+	go func() { stored <- second(q.Messages.Publish(q.ctx, q.name, draft("second"))) }()
+	q.awaitPending(t, 1)
+	for range 5 {
+		delivered[<-deliveries]++
+	}
+	q.ok(<-stored)
+	q.equal(len(delivered), len(names))
+}
+
+func TestRequestsForAQueueThatStaysLockedAreRefused(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, store storetest.Store) {
+		q := newFixture(t, store)
+		q.publish("a")
+		q.command("HSET", record.Meta, "lock", wire.PackItems(record.Lock{Owner: "another", ExpiresAt: epoch + 1000}))
+		q.wantErr(second(q.Messages.Publish(q.ctx, q.name, draft("b"))), queue.ErrUnavailable)
+		q.named("other").publish("c")
+		q.clock.Add(1000)
+		q.ok(storetest.DespiteStalls(t, func() error { return q.Queues.CheckExists(q.ctx, q.name) }))
+		q.take("a")
 	})
 }

@@ -41,3 +41,5 @@ func (s *Subscription) PauseRenewals() {
 }
 
 func (s *Subscription) RenewNow() { s.renew() }
+
+func (b *Broker) WakeAll(queues []string) { b.core.committer.WakeAll(queues) }

@@ -234,7 +234,7 @@ func (c *caller) settle(string) (err error) {
 	for _, lease := range c.takeLeases() {
 		how := queue.Settlement{
 			Verb: pick(c, queue.Ack, queue.Ack, queue.Ack, queue.Fail, queue.Fail, queue.Requeue, queue.Bury,
-				queue.Extend, queue.Bounce, queue.Release, queue.Lose, queue.Later,
+				queue.Extend, queue.Bounce, queue.Release, queue.Withhold, queue.Lose, queue.Later,
 				queue.Timeout, queue.NotReached, queue.Throttle),
 			Ms: pick[int64](c, 500, 2000), Status: pick(c, 0, 200, 500), Response: c.text(),
 		}

@@ -119,7 +119,7 @@ func (ls Leases) HandBack(leases []Lease) {
 		ids[i] = leases[i].LeaseID()
 	}
 	if len(ids) > 0 {
-		_, _ = ls.settleEach(context.Background(), ids[0].Queue, ids, Settlement{Verb: Release})
+		_, _ = ls.settleEach(context.Background(), ids[0].Queue, ids, Settlement{Verb: Withhold})
 	}
 }
 

@@ -13,14 +13,15 @@ type Verb string
 
 // The verbs of every holder.
 const (
-	Ack     Verb = "ack"     // done
-	Fail    Verb = "fail"    // spends an attempt; back after the retry wait, or after Ms if set
-	Requeue Verb = "requeue" // back after Ms; spends nothing
-	Bury    Verb = "dead"    // give up now
-	Extend  Verb = "extend"  // still working, for Ms more; 0 is no deadline
-	Bounce  Verb = "bounce"  // failed, but spends nothing: back at once, later ones after the retry wait
-	Release Verb = "release" // handed back
-	Lose    Verb = "lose"    // the holder's socket dropped
+	Ack      Verb = "ack"      // done
+	Fail     Verb = "fail"     // spends an attempt; back after the retry wait, or after Ms if set
+	Requeue  Verb = "requeue"  // back after Ms; spends nothing
+	Bury     Verb = "dead"     // give up now
+	Extend   Verb = "extend"   // still working, for Ms more; 0 is no deadline
+	Bounce   Verb = "bounce"   // failed, but spends nothing: back at once, later ones after the retry wait
+	Release  Verb = "release"  // handed back
+	Withhold Verb = "withhold" // handed back before it reached its consumer, so that it counts as no delivery
+	Lose     Verb = "lose"     // the holder's socket dropped
 )
 
 // The verbs of a target's pusher.
@@ -43,6 +44,14 @@ func (v Verb) leastMs() int64 {
 }
 
 func (v Verb) fails() bool { return v == Fail || v == Bounce || v == NotReached || v == Timeout }
+
+// verdict is what the attempt log calls the verb.
+func (v Verb) verdict() string {
+	if v == Withhold {
+		return string(Release)
+	}
+	return string(v)
+}
 
 // public is what clients call the verb.
 func (v Verb) public() string {
@@ -105,7 +114,7 @@ type settleFields struct {
 func (s Settlement) addTo(r *commit.Request, lease LeaseID, retryInMs int64) {
 	fields := &settleFields{
 		ID: lease.MessageID, Token: lease.Token, Subscription: s.subscription,
-		Verdict: cmp.Or(s.Verdict, string(s.Verb)), Status: s.Status, Response: Excerpt(s.Response), Advice: s.Advice,
+		Verdict: cmp.Or(s.Verdict, s.Verb.verdict()), Status: s.Status, Response: Excerpt(s.Response), Advice: s.Advice,
 		Ms: max(0, s.Ms), UsualLength: s.Ms == UsualLength, RetryInMs: retryInMs,
 	}
 	if s.NewData != "" {

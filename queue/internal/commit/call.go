@@ -13,14 +13,8 @@ import (
 	"sluice/queue/scripts"
 )
 
-const (
-	// RetryEvery is how soon something is tried again after the store has failed it.
-	RetryEvery = 500 * time.Millisecond
-
-	// The payloads that leases may bring back. A larger message comes in a later round that makes room for it.
-	maxCallLeasedBytes  = 4 << 20
-	maxRoundLeasedBytes = 16 << 20
-)
+// RetryEvery is how soon something is tried again after the store has failed it.
+const RetryEvery = 500 * time.Millisecond
 
 // A call is what one round sends to one queue.
 type call struct {
@@ -29,12 +23,12 @@ type call struct {
 	share int    // the most requests that it takes
 	ended bool   // nothing may follow its last request
 
-	requests    []*Request
-	consumers   []*attachment
-	mayLease    bool
-	sequence    int64
-	unheard     int64
-	neededBytes int
+	requests       []*Request
+	consumers      []*attachment
+	mayLease       bool
+	sequence       int64
+	unheard        int64
+	maxLeasedBytes int
 
 	asking []*attachment // the consumers that want leases, in the order of their demands
 	nonce  string
@@ -68,15 +62,14 @@ type reply struct {
 	Now, Revision  int64
 	SweepAt, AskAt int64
 	HasTasks       bool
-	CutShort       bool // more could have been leased
-	NeededBytes    int
+	NeededBytes    int // the size of a message that it had no room to lease
 
 	// Either of these means that the call did nothing.
 	Locked bool
 	Damage string
 }
 
-func (c *Committer) encode(call *call, callsInRound int) scripts.Call {
+func (c *Committer) encode(call *call) scripts.Call {
 	call.sentAt = time.Now()
 	// Payload ids begin with the nonce. Ids that sort by time keep the embedded store's writes together.
 	call.nonce = strconv.FormatInt(call.sentAt.UnixMilli(), 36) + rand.Text()[:14]
@@ -93,7 +86,7 @@ func (c *Committer) encode(call *call, callsInRound int) scripts.Call {
 		Operations: wire.Array(count, operations...), Demands: call.demands(),
 		Nonce: call.nonce, Sequence: call.sequence,
 		MaxMessageBytes: c.MaxMessageBytes, RenewedLeaseMs: c.RenewedLease.Milliseconds(),
-		MaxLeasedBytes: max(call.neededBytes, min(maxCallLeasedBytes, maxRoundLeasedBytes/callsInRound)),
+		MaxLeasedBytes: call.maxLeasedBytes,
 	}
 	if c.Now != nil {
 		fields.Now = c.Now().UnixMilli()
@@ -115,7 +108,8 @@ func (c *Committer) conclude(ctx context.Context, call *call, made *scripts.Call
 		return fmt.Errorf("%w: %w", scripts.ErrUnavailable, err)
 	}
 	if r.Locked || r.Damage != "" {
-		return c.hold(ctx, call, scripts.Queue.Locate(r.Damage))
+		c.hold(ctx, call, scripts.Queue.Locate(r.Damage))
+		return nil
 	}
 	grants, err := call.readGrants(&r, made)
 	if err != nil {
@@ -131,7 +125,7 @@ func (c *Committer) conclude(ctx context.Context, call *call, made *scripts.Call
 	if r.Revision == 0 {
 		c.refuseConsumers(call, ErrNoQueue)
 	} else {
-		c.handOver(call, grants, r.CutShort)
+		c.handOver(call, grants)
 	}
 	results := r.Results
 	for _, request := range call.requests {
@@ -159,9 +153,8 @@ func (c *Committer) update(q *queueState, r *reply) (changed bool) {
 	return changed
 }
 
-// fail gives an error to everyone who waits for a call.
-func (c *Committer) fail(call *call, err error) {
-	c.planRetry(call)
+// refuse gives an error to everyone who waits for a call.
+func (c *Committer) refuse(call *call, err error) {
 	c.refuseConsumers(call, err)
 	for _, request := range call.requests {
 		request.finish(nil, err)

@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -100,7 +102,7 @@ func (c *Committer) loop(ctx context.Context) {
 func (c *Committer) send(ctx context.Context, round []*call) {
 	scriptCalls := make([]scripts.Call, len(round))
 	for i, call := range round {
-		scriptCalls[i] = c.encode(call, len(round))
+		scriptCalls[i] = c.encode(call)
 	}
 	began := time.Now()
 	c.Store.Run(ctx, scriptCalls)
@@ -109,7 +111,8 @@ func (c *Committer) send(ctx context.Context, round []*call) {
 	var failure error
 	for i, call := range round {
 		if err := c.conclude(ctx, call, &scriptCalls[i]); err != nil {
-			c.fail(call, err)
+			c.planRetry(call)
+			c.refuse(call, err)
 			failure = err
 		}
 		close(call.done)
@@ -142,23 +145,20 @@ func (c *Committer) signal() {
 }
 
 func (c *Committer) stop() {
-	for _, call := range c.takeAll() {
-		c.fail(call, scripts.ErrUnavailable)
+	for _, q := range c.stopTimers() {
+		c.failWaiting(q, scripts.ErrUnavailable)
 	}
 }
 
-// takeAll stops the committer, and gives all that waits as calls that will never be made.
-func (c *Committer) takeAll() []*call {
+// stopTimers also makes the committer refuse whatever comes later. It gives all its queues.
+func (c *Committer) stopTimers() []*queueState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stopped = true
-	var calls []*call
 	for _, q := range c.queues {
 		if q.timer != nil {
 			q.timer.Stop()
 		}
-		calls = append(calls, &call{queue: q, requests: append(q.urgent, q.publishes...), consumers: q.consumers})
-		q.urgent, q.publishes = nil, nil
 	}
-	return calls
+	return slices.Collect(maps.Values(c.queues))
 }

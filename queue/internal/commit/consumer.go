@@ -38,6 +38,8 @@ type Grant struct {
 	Leases  []Leased
 	AskedAt time.Time
 	Err     error
+
+	postponed bool // the call was cut short before its turn, and the next has its answer
 }
 
 // Leased is a message under a new lease.
@@ -67,8 +69,8 @@ func (c *Committer) Attach(queue string, consumer Consumer) error {
 
 // Detach removes a consumer, and returns once it can receive nothing more.
 func (c *Committer) Detach(queue string, consumer Consumer) {
-	if inFlight := c.remove(queue, consumer); inFlight != nil {
-		<-inFlight.done
+	if last := c.remove(queue, consumer); last != nil {
+		<-last.done
 	}
 }
 
@@ -86,8 +88,8 @@ func (c *Committer) remove(queue string, consumer Consumer) *call {
 		q.consumers = slices.Concat(q.consumers[:at], q.consumers[at+1:])
 		c.forgetIfUnused(q)
 	}
-	if q.inFlight != nil && slices.ContainsFunc(q.inFlight.consumers, isIt) {
-		return q.inFlight
+	if q.lastCall != nil && slices.ContainsFunc(q.lastCall.consumers, isIt) {
+		return q.lastCall
 	}
 	return nil
 }
@@ -113,9 +115,10 @@ func (call *call) demands() []Demand {
 
 // grantFields is a grant in a reply.
 type grantFields struct {
-	Demand   int // its position, from 1
-	Refused  bool
-	Messages []string
+	Demand    int // its position, from 1
+	Refused   bool
+	Postponed bool
+	Messages  []string
 }
 
 // readGrants gives a grant for each consumer that asked.
@@ -127,6 +130,7 @@ func (call *call) readGrants(r *reply, made *scripts.Call) ([]Grant, error) {
 	grants := make([]Grant, len(call.asking))
 	for _, fields := range r.Grants {
 		grant := &grants[fields.Demand-1]
+		grant.postponed = fields.Postponed
 		if fields.Refused {
 			grant.Err = ErrNameTaken
 		}
@@ -155,14 +159,15 @@ func (call *call) ownPayload(made *scripts.Call, id string) string {
 }
 
 // handOver is where leases pass from the committer to their consumers.
-func (c *Committer) handOver(call *call, grants []Grant, cutShort bool) {
+func (c *Committer) handOver(call *call, grants []Grant) {
 	for i, a := range call.asking {
 		grant := grants[i]
+		if grant.postponed {
+			continue
+		}
 		if len(grant.Leases) > 0 {
 			call.queue.turns++
 			a.lastTurn = call.queue.turns
-		} else if cutShort && grant.Err == nil {
-			continue // the next call has its answer
 		}
 		grant.AskedAt = call.sentAt
 		if !a.Receive(grant) {

@@ -19,11 +19,12 @@ const (
 
 // hold deals with a call that did nothing, because its queue is damaged or is locked for a repair.
 // Its requests go back, and wait until the queue can be tried again.
-func (c *Committer) hold(ctx context.Context, call *call, damage string) error {
+func (c *Committer) hold(ctx context.Context, call *call, damage string) {
 	q := call.queue
-	canWait := c.putBack(call)
+	giveUpAt := c.putBack(call).Add(maxHold)
+	repaired := make(chan struct{})
 	c.repairs.Go(func() {
-		defer c.release(q)
+		defer close(repaired)
 		pause := holdPause
 		if damage != "" && c.Repair(ctx, q.name, damage) != nil {
 			pause = RetryEvery
@@ -33,24 +34,29 @@ func (c *Committer) hold(ctx context.Context, call *call, damage string) error {
 		case <-time.After(pause):
 		}
 	})
-	if canWait {
-		return nil
-	}
-	return fmt.Errorf("%w: queue %q: %s", scripts.ErrUnavailable, q.name, cmp.Or(damage, "it is being repaired"))
+	c.repairs.Go(func() {
+		defer c.release(q)
+		<-call.done
+		reason := cmp.Or(damage, "it is locked")
+		for wait := time.Until(giveUpAt); ; wait = RetryEvery {
+			select {
+			case <-repaired:
+				return
+			case <-time.After(wait):
+				c.failWaiting(q, fmt.Errorf("%w: queue %q awaits a repair: %s", scripts.ErrUnavailable, q.name, reason))
+			}
+		}
+	})
 }
 
-// putBack puts the queue on hold. It returns the call's requests to the front, unless the hold has lasted too long.
-func (c *Committer) putBack(call *call) bool {
+// putBack returns a call's requests to the front, and puts its queue on hold. It says since when that has been so.
+func (c *Committer) putBack(call *call) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q := call.queue
 	q.onHold = true
-	call.asking = nil // it has granted nothing
 	if q.heldSince.IsZero() {
 		q.heldSince = time.Now()
-	}
-	if time.Since(q.heldSince) > maxHold {
-		return false
 	}
 	for _, r := range slices.Backward(call.requests) {
 		if r.IsPublish {
@@ -60,7 +66,7 @@ func (c *Committer) putBack(call *call) bool {
 			q.urgent = slices.Insert(q.urgent, 0, r)
 		}
 	}
-	return true
+	return q.heldSince
 }
 
 func (c *Committer) release(q *queueState) {
@@ -68,4 +74,24 @@ func (c *Committer) release(q *queueState) {
 	defer c.mu.Unlock()
 	q.onHold = false
 	c.markDirty(q)
+}
+
+// failWaiting gives an error to all that waits for a queue which can have no call in flight.
+func (c *Committer) failWaiting(q *queueState, err error) {
+	unsent := c.takeWaiting(q)
+	c.refuse(unsent, err)
+	close(unsent.done)
+}
+
+// takeWaiting gives all that waits for a queue as a call that will never be made.
+func (c *Committer) takeWaiting(q *queueState) *call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q.lastCall = &call{
+		queue: q, requests: slices.Concat(q.urgent, q.publishes), consumers: q.consumers, done: make(chan struct{}),
+	}
+	c.waiting = c.waiting.minus(q.waiting)
+	c.publishing = slices.DeleteFunc(c.publishing, func(other *queueState) bool { return other == q })
+	q.urgent, q.publishes, q.waiting, q.publishing = nil, nil, load{}, false
+	return q.lastCall
 }

@@ -19,15 +19,17 @@ type queueState struct {
 	dirty      bool  // it is in Committer.dirty
 	publishing bool  // it is in Committer.publishing
 	inFlight   *call // a queue has one call at a time
+	lastCall   *call // the last that may have answered its consumers
 	onHold     bool  // it is being repaired
 	heldSince  time.Time
 
-	lastRequests int   // how many its last call had
-	failing      bool  // its last call failed
-	unheard      int64 // the sequence of a failed call that may have granted leases
-	revision     int64 // of its targets; 0 while it is not known to exist
-	neededBytes  int   // the size of a message that its last call had no room to lease
-	turns        int64 // counts grants; only its call in flight uses this
+	lastRequests  int   // how many its last call had
+	failing       bool  // its last call failed
+	unheard       int64 // the sequence of a failed call that may have granted leases
+	revision      int64 // of its targets; 0 while it is not known to exist
+	neededBytes   int   // the size of a message that its last call had no room to lease
+	lastLargeCall int64 // the sequence of its last call that got room for such a message
+	turns         int64 // counts grants; only its call in flight uses this
 
 	timer  *time.Timer
 	wakeAt time.Time // zero while the timer is not set

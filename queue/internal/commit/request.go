@@ -26,6 +26,10 @@ func (l load) minus(other load) load {
 	return load{l.operations - other.operations, l.bytes - other.bytes}
 }
 
+func (l load) reaches(limit load) bool {
+	return l.operations >= limit.operations || l.bytes >= limit.bytes
+}
+
 // takes reports whether more can be added within a limit. Nothing is ever split, so the first always fits.
 func (l load) takes(more, limit load) bool {
 	total := l.plus(more)
@@ -100,9 +104,7 @@ func (r *Request) AddBytes(bytes int) { r.load.bytes += bytes }
 func (r *Request) Len() int { return r.load.operations }
 
 // IsFull reports whether the request is as much as one call takes.
-func (r *Request) IsFull() bool {
-	return r.load.operations >= maxCall.operations || r.load.bytes >= maxCall.bytes
-}
+func (r *Request) IsFull() bool { return r.load.reaches(maxCall) }
 
 // Wait gives a result for each operation of a request that has been sent.
 func (r *Request) Wait(ctx context.Context) ([]Result, error) {

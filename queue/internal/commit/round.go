@@ -1,6 +1,9 @@
 package commit
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A round takes the queues that have urgent requests, and then publishes for as long as it has room.
 // So however many publishes wait, a settle or a renewal waits for one round of them at most.
@@ -14,13 +17,13 @@ const (
 	maxRoundQueues = 128 // for each of the two kinds
 	// minShare is the fewest requests that are worth a call of their own when more wait.
 	minShare = 16
+
+	maxCallLeasedBytes  = 4 << 20
+	maxRoundLeasedBytes = 16 << 20
 )
 
 // A round is the calls that go to the store together.
-type round struct {
-	calls       []*call
-	neededBytes int // for large messages that earlier calls had no room to lease
-}
+type round struct{ calls []*call }
 
 // nextRound frees the queues of the round that has ended, and gathers the next.
 func (c *Committer) nextRound(ended []*call) []*call {
@@ -28,6 +31,9 @@ func (c *Committer) nextRound(ended []*call) []*call {
 	defer c.mu.Unlock()
 	for _, call := range ended {
 		call.queue.inFlight = nil
+		if call.queue.lastCall == call {
+			call.queue.lastCall = nil
+		}
 		c.forgetIfUnused(call.queue)
 	}
 
@@ -41,7 +47,30 @@ func (c *Committer) nextRound(ended []*call) []*call {
 		call.round = nil
 		call.queue.lastRequests = len(call.requests)
 	}
+	r.shareLeasedBytes()
 	return r.calls
+}
+
+// shareLeasedBytes bounds the payloads that a round brings back. Each call gets an equal share. Queues
+// whose next message did not fit in theirs get more, as far as the round has room, and take turns at that.
+func (r *round) shareLeasedBytes() {
+	var needy []*call
+	for _, call := range r.calls {
+		call.maxLeasedBytes = min(maxCallLeasedBytes, maxRoundLeasedBytes/len(r.calls))
+		if call.queue.neededBytes > call.maxLeasedBytes {
+			needy = append(needy, call)
+		}
+	}
+	slices.SortFunc(needy, func(a, b *call) int { return cmp.Compare(a.queue.lastLargeCall, b.queue.lastLargeCall) })
+	given := 0
+	for _, call := range needy {
+		if given >= maxRoundLeasedBytes {
+			break
+		}
+		call.maxLeasedBytes = call.queue.neededBytes
+		call.queue.lastLargeCall = call.sequence
+		given += call.maxLeasedBytes
+	}
 }
 
 // takeUrgent gives the dirty queues their calls. It reports whether the round ran out of room.
@@ -49,8 +78,7 @@ func (c *Committer) takeUrgent(r *round) (full bool) {
 	var taken load
 	var again []*queueState
 	c.dirty = slices.DeleteFunc(c.dirty, func(q *queueState) bool {
-		full = len(r.calls) >= maxRoundQueues || r.neededBytes >= maxRoundLeasedBytes ||
-			!taken.takes(load{}, maxRoundUrgent)
+		full = len(r.calls) >= maxRoundQueues || taken.reaches(maxRoundUrgent)
 		if full || q.isBusy() {
 			return false
 		}
@@ -71,12 +99,11 @@ func (c *Committer) takePublishes(r *round) (full bool) {
 	var again []*queueState
 	queues := 0
 	c.publishing = slices.DeleteFunc(c.publishing, func(q *queueState) bool {
-		full = queues >= maxRoundQueues || taken.operations >= maxRoundPublishes.operations ||
-			taken.bytes >= maxRoundPublishes.bytes
+		full = queues >= maxRoundQueues || taken.reaches(maxRoundPublishes)
 		if full {
 			return false
 		}
-		if !q.isBusy() && r.neededBytes < maxRoundLeasedBytes {
+		if !q.isBusy() {
 			c.newCall(r, q)
 		}
 		if q.inFlight == nil || q.inFlight.round != r {
@@ -104,12 +131,12 @@ func (c *Committer) newCall(r *round, q *queueState) *call {
 	c.sequence++
 	q.inFlight = &call{
 		queue: q, round: r, share: q.share(), consumers: q.consumers, done: make(chan struct{}),
-		sequence: c.sequence, unheard: q.unheard, neededBytes: q.neededBytes,
+		sequence: c.sequence, unheard: q.unheard,
 		// After a failure no leases are asked for until a call succeeds, so at most one call is unheard.
 		mayLease: !q.failing,
 	}
+	q.lastCall = q.inFlight
 	r.calls = append(r.calls, q.inFlight)
-	r.neededBytes += q.neededBytes
 	return q.inFlight
 }
 

@@ -69,7 +69,7 @@ local function withinByteLimit(ready)
     if not payloads.cameWithCall(m) then
       bytes = bytes + m[SIZE]
       if bytes > call.maxLeasedBytes then
-        reply.cutShort, reply.neededBytes = true, m[SIZE]
+        call.cutShort, reply.neededBytes = true, m[SIZE]
         ready = { unpack(ready, 1, i - 1) }
         break
       end
@@ -109,7 +109,7 @@ local function leaseInTurn(ready, takers)
       break
     end
     if merged >= MAX_LEASES or mergedBytes >= call.maxLeasedBytes then
-      reply.cutShort = true
+      call.cutShort = true
       break
     end
 
@@ -129,7 +129,7 @@ local function leaseInTurn(ready, takers)
       turn = turn % #open + 1
     else
       attempts.giveUpUnreadable(m)
-      reply.cutShort = true
+      call.cutShort = true
     end
   end
   return leased
@@ -148,6 +148,8 @@ local function recordGrants(takers, leased)
       end
       consumers.save(c)
       table.insert(reply.grants, { demand = taker.position, messages = taker.granted })
+    elseif call.cutShort then
+      table.insert(reply.grants, { demand = taker.position, postponed = true })
     end
   end
 end
@@ -173,7 +175,7 @@ function leases.grant(demands)
   recordGrants(takers, leased)
   -- Demands that share a consumer may have filled its cap, and left messages for those that were passed over.
   local passedOver = #takers >= room and leased < allowed
-  if reply.cutShort or passedOver or leased == MAX_LEASES then
+  if call.cutShort or passedOver or leased == MAX_LEASES then
     clock.askAgainAt(now)
   end
 end

@@ -21,6 +21,12 @@ operations.release = leases.forHolder(function(m, o)
   attempts.requeue(m)
 end)
 
+-- withhold: unacked -> ready. The lease never reached its consumer, so it counts as no delivery.
+operations.withhold = leases.forHolder(function(m, o)
+  leases.settle(m, o)
+  attempts.requeueUndelivered(m)
+end)
+
 -- lose {subscription}: unacked -> ready, because the holder's socket dropped. A lease that was
 -- extended has a deadline of its own, and one that another subscription has adopted is that
 -- one's. Both outlive the socket, with the outcome `leased`.
