@@ -76,10 +76,7 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	case *redis.Client:
 		s.masters = loneMaster{client}
 	}
-	if err = despiteStalls(func() (err error) {
-		s.minReplicas, err = s.checkServers(ctx, cfg)
-		return err
-	}); err != nil {
+	if s.minReplicas, err = s.checkDespiteFailover(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

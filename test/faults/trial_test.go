@@ -154,9 +154,6 @@ func (r *trial) checkStore() {
 	for _, gateway := range r.gateways {
 		gateway.Stop()
 	}
-	if r.cluster != nil {
-		r.cluster.AwaitAgreement() // a new client that is sent to a former master refuses to start
-	}
 	result := r.gateways[0].Run("check")
 	if result.Code != 0 {
 		r.Errorf("gateway check ended with code %d:\n%s%s", result.Code, result.Stdout, result.Stderr)

@@ -145,30 +145,6 @@ func (c *Cluster) MasterOf(key string) (owner *Server) {
 	return owner
 }
 
-// AwaitAgreement waits until all nodes name the same master for each slot. News of a failover takes seconds to spread.
-func (c *Cluster) AwaitAgreement() {
-	c.t.Helper()
-	must(c.t, await(func() error {
-		views := map[string]bool{}
-		for _, node := range c.nodes {
-			ranges, err := do(node.Addr, "cluster", "slots").Slice()
-			if err != nil {
-				return err
-			}
-			owners := map[string]any{}
-			for _, each := range ranges {
-				fields := each.([]any) // the first slot, the last, and then the master's host and port
-				owners[fmt.Sprint(fields[:2])] = fields[2].([]any)[1]
-			}
-			views[fmt.Sprint(owners)] = true
-		}
-		if len(views) > 1 {
-			return fmt.Errorf("the nodes disagree: %v", views)
-		}
-		return nil
-	}))
-}
-
 // ReplicaOf is the replica that a master started with.
 func (c *Cluster) ReplicaOf(master *Server) *Server {
 	return c.nodes[slices.Index(c.nodes, master)+masterCount]
