@@ -92,7 +92,7 @@ func (srv *Server) upgrade(r *api.Request) error {
 	}
 	s := &socket{
 		server: srv, api: srv.api, caller: r.Caller, queue: r.Queue, origin: srv.api.Origin(r.Ctx),
-		tracker: newTracker(srv.api.Broker.RenewedLease),
+		tracker: newTracker(srv.api.Broker.RenewedLease, srv.api.Budget.Sockets),
 		endings: make(chan closeReason, 1), done: make(chan struct{}),
 	}
 	tcp := r.Context().Conn()

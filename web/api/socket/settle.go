@@ -83,20 +83,27 @@ func (s *socket) settle(settles []queue.Settling) {
 			s.sendReceipt(queue.Ack, queue.Receipt{ID: id, Deliveries: matches[i].deliveries})
 			continue
 		}
-		receipt, err := results[0].Receipt, results[0].Err
+		settle.Token = matches[i].token
+		s.finishSettle(settle, matches[i], results[0])
 		results = results[1:]
-		if matches[i].undoesAck && errors.Is(err, queue.ErrNoMessage) {
-			receipt, err = s.api.Broker.Messages.Replay(context.Background(), s.queue, id)
-		}
-		if errors.Is(err, queue.ErrUnavailable) {
-			s.tracker.keep(id, matches[i].token)
-		}
-		if err != nil {
-			s.sendError(api.ErrorOf(err), id)
-			continue
-		}
-		s.sendReceipt(settle.How.Verb, receipt)
 	}
+}
+
+// finishSettle acts on the store's answer to a settle, and passes it to the client.
+func (s *socket) finishSettle(settle queue.Settling, found match, result queue.Result) {
+	if found.undoesAck {
+		result = s.undoAck(undo{settle, found.draft}, result)
+	}
+	switch {
+	case result.Err == nil:
+		s.sendReceipt(settle.How.Verb, result.Receipt)
+		return
+	case errors.Is(result.Err, queue.ErrUnavailable):
+		s.tracker.allowRepeat(settle.MessageID, settle.Token)
+	case errors.Is(result.Err, queue.ErrNotLeased), errors.Is(result.Err, queue.ErrLeaseLost):
+		s.tracker.noteLateSettle(settle.MessageID, settle.Token, time.Now())
+	}
+	s.sendError(api.ErrorOf(result.Err), settle.MessageID)
 }
 
 // applyAcks applies acks that were deferred. They have been answered, and the subscription

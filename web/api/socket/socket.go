@@ -57,6 +57,10 @@ type socket struct {
 	consumerID   string
 	subscription *queue.Subscription
 
+	// pendingUndos wait for the store, and are tried again when undosDue fires.
+	pendingUndos []undo
+	undosDue     <-chan time.Time
+
 	// frameBuffer is reused for each delivery, under the conn's lock.
 	frameBuffer []byte
 
@@ -79,7 +83,7 @@ func (s *socket) serve() {
 	defer close(s.done)
 	s.server.add(s)
 	defer s.server.remove(s)
-	defer s.tracker.timer.Stop()
+	defer s.tracker.close()
 	if s.api.Consumers.Enter() != nil {
 		s.close(closeTooMany) // others took the room during the upgrade
 		return
@@ -130,6 +134,8 @@ func (s *socket) run() closeReason {
 			}
 		case <-s.tracker.timer.C:
 			s.endWaits()
+		case <-s.undosDue:
+			s.retryUndos()
 		case <-helloDue:
 			if s.subscription == nil {
 				s.sendError(protocolError("Expected a hello frame first."), "")

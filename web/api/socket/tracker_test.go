@@ -2,13 +2,17 @@ package socket
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"sluice/queue"
+	"sluice/queue/budget"
 )
 
 const leaseLength = 10 * time.Second
+
+func newTestTracker() *tracker { return newTracker(leaseLength, budget.NewFairShare(40<<20, 40<<20)) }
 
 func delivery(id string) []queue.Lease {
 	lease := queue.TrialLease("q", "c", "1")
@@ -17,7 +21,7 @@ func delivery(id string) []queue.Lease {
 }
 
 func TestAClientThatHasSettledAnOlderDeliveryIsWaitedForLonger(t *testing.T) {
-	tracker, now := newTracker(leaseLength), time.Now()
+	tracker, now := newTestTracker(), time.Now()
 	first := delivery("a")
 	tracker.admit(first, now)
 	tracker.admit(delivery("a"), now)
@@ -36,7 +40,7 @@ func TestAClientThatHasSettledAnOlderDeliveryIsWaitedForLonger(t *testing.T) {
 }
 
 func TestWithheldPayloadsPauseDeliveries(t *testing.T) {
-	tracker, now := newTracker(leaseLength), time.Now()
+	tracker, now := newTestTracker(), time.Now()
 	tracker.admit(delivery("a"), now)
 	large := delivery("a")
 	large[0].Size = maxWithheldBytes
@@ -51,7 +55,7 @@ func TestWithheldPayloadsPauseDeliveries(t *testing.T) {
 }
 
 func TestMessagesThatWereSettledOverRESTAreForgotten(t *testing.T) {
-	tracker, now := newTracker(leaseLength), time.Now()
+	tracker, now := newTestTracker(), time.Now()
 	held := delivery("held")
 	tracker.admit(held, now)
 	for i := range minPruneAt {
@@ -64,5 +68,42 @@ func TestMessagesThatWereSettledOverRESTAreForgotten(t *testing.T) {
 	tracker.prune([]queue.LeaseID{held[0].LeaseID()}, now.Add(time.Second))
 	if len(tracker.messages) != 1 || tracker.match("held", queue.Ack, now).token == noLease {
 		t.Errorf("%d messages are left, in place of the one that is held", len(tracker.messages))
+	}
+}
+
+// ackInDoubt delivers a message twice, and lets the waits for the older delivery's settle run out.
+func ackInDoubt(tracker *tracker, leases []queue.Lease, now time.Time) {
+	tracker.admit(leases, now)
+	tracker.admit(leases, now)
+	tracker.expire(now.Add(leaseLength))
+	tracker.match(leases[0].ID, queue.Ack, now)
+	tracker.expire(now.Add(leaseLength))
+}
+
+func TestAnAckInDoubtOutlastsPruning(t *testing.T) {
+	tracker, now := newTestTracker(), time.Now()
+	ackInDoubt(tracker, delivery("a"), now)
+	tracker.prune(nil, now.Add(time.Hour))
+	found := tracker.match("a", queue.Bounce, now)
+	if !found.undoesAck || found.draft == nil {
+		t.Errorf("the failure cannot undo the ack: %+v", found)
+	}
+}
+
+func TestCopiesAreCountedAndTheOldestGiveWay(t *testing.T) {
+	const share = 40 << 20
+	memory := budget.NewFairShare(share, share)
+	tracker, now := newTracker(leaseLength, memory), time.Now()
+	for _, id := range []string{"a", "b", "c"} {
+		leases := delivery(id)
+		leases[0].Payload.Bytes = strings.Repeat("1", maxCopyBytes/2-copyOverhead)
+		ackInDoubt(tracker, leases, now)
+	}
+	if tracker.copies.has("a") || !tracker.copies.has("b") || memory.Left() != share-maxCopyBytes {
+		t.Errorf("%d copies are counted as %d bytes", len(tracker.copies.byID), share-memory.Left())
+	}
+	tracker.close()
+	if memory.Left() != share {
+		t.Errorf("%d bytes are counted after the socket has closed", share-memory.Left())
 	}
 }
