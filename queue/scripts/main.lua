@@ -96,8 +96,7 @@ end
 -- prepare does all of a call but its writes, and gives its answer.
 local function prepare(failures)
   now = call.now or store.time()
-  reply = { now = now }
-  call.ownPayloads = {}
+  reply = { now = now, revision = 0, sweepAt = NEVER, results = EMPTY }
   call.heartbeatMs = math.floor(call.renewedLeaseMs / 5)
 
   -- A client that lost a reply sends the same call again, and must get the same answer.
@@ -131,7 +130,6 @@ local function prepare(failures)
 
   reply.results = runOperations(failures)
 
-  reply.revision, reply.sweepAt = 0, NEVER
   if queue then
     if call.demands then
       leases.grant(call.demands)

@@ -20,7 +20,6 @@ const RetryEvery = 500 * time.Millisecond
 type call struct {
 	queue *queueState
 	round *round // while it is being gathered
-	share int    // the most requests that it takes
 	ended bool   // nothing may follow its last request
 
 	requests       []*Request

@@ -23,7 +23,7 @@ type queueState struct {
 	onHold     bool  // it is being repaired
 	heldSince  time.Time
 
-	lastRequests  int   // how many its last call had
+	lastShare     int   // how many publishes it last sent
 	failing       bool  // its last call failed
 	unheard       int64 // the sequence of a failed call that may have granted leases
 	revision      int64 // of its targets; 0 while it is not known to exist

@@ -15,7 +15,7 @@ var (
 
 const (
 	maxRoundQueues = 128 // for each of the two kinds
-	// minShare is the fewest requests that are worth a call of their own when more wait.
+	// minShare is the fewest publishes that are worth a call of their own when more wait.
 	minShare = 16
 
 	maxCallLeasedBytes  = 4 << 20
@@ -45,7 +45,6 @@ func (c *Committer) nextRound(ended []*call) []*call {
 	}
 	for _, call := range r.calls {
 		call.round = nil
-		call.queue.lastRequests = len(call.requests)
 	}
 	r.shareLeasedBytes()
 	return r.calls
@@ -82,7 +81,7 @@ func (c *Committer) takeUrgent(r *round) (full bool) {
 		if full || q.isBusy() {
 			return false
 		}
-		taken = taken.plus(c.newCall(r, q).take(&q.urgent))
+		taken = taken.plus(c.newCall(r, q).take(&q.urgent, len(q.urgent)))
 		q.dirty = len(q.urgent) > 0
 		if q.dirty {
 			again = append(again, q)
@@ -109,7 +108,9 @@ func (c *Committer) takePublishes(r *round) (full bool) {
 		if q.inFlight == nil || q.inFlight.round != r {
 			return false
 		}
-		added := q.inFlight.take(&q.publishes)
+		before := len(q.publishes)
+		added := q.inFlight.take(&q.publishes, q.share())
+		q.lastShare = before - len(q.publishes)
 		if added.operations == 0 {
 			return false
 		}
@@ -130,7 +131,7 @@ func (c *Committer) takePublishes(r *round) (full bool) {
 func (c *Committer) newCall(r *round, q *queueState) *call {
 	c.sequence++
 	q.inFlight = &call{
-		queue: q, round: r, share: q.share(), consumers: q.consumers, done: make(chan struct{}),
+		queue: q, round: r, consumers: q.consumers, done: make(chan struct{}),
 		sequence: c.sequence, unheard: q.unheard,
 		// After a failure no leases are asked for until a call succeeds, so at most one call is unheard.
 		mayLease: !q.failing,
@@ -140,19 +141,19 @@ func (c *Committer) newCall(r *round, q *queueState) *call {
 	return q.inFlight
 }
 
-// share is how many of the waiting requests the next call takes. Left alone, callers fall into
+// share is how many of the waiting publishes the next call takes. Left alone, publishers fall into
 // step: one goes by itself and all the others follow, so that the gateway and the store wait for
 // each other. Calls of even size let each of the two work on one half.
 func (q *queueState) share() int {
-	return max(minShare, (len(q.urgent)+len(q.publishes)+q.lastRequests+1)/2)
+	return max(minShare, (len(q.publishes)+q.lastShare+1)/2)
 }
 
-// take moves requests from the front of a list into the call, and gives their load.
-func (call *call) take(waiting *[]*Request) load {
+// take moves up to that many requests from the front of a list into the call, and gives their load.
+func (call *call) take(waiting *[]*Request, most int) load {
 	var taken load
 	count := 0
 	for _, r := range *waiting {
-		if call.ended || len(call.requests) >= call.share || !taken.takes(r.load, maxCall) {
+		if call.ended || count == most || !taken.takes(r.load, maxCall) {
 			break
 		}
 		call.requests = append(call.requests, r)

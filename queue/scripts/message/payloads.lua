@@ -17,18 +17,18 @@ end
 -- setFromCall gives a message the payload at a position of ARGV. The id ends in that
 -- position, so the gateway knows its own payload, and need not be sent it back.
 function payloads.setFromCall(m, position, form)
-  local id = call.nonce .. position
-  call.ownPayloads[id] = true
-  set(m, id, ARGV[position], form)
+  set(m, call.nonce .. position, ARGV[position], form)
 end
 
 -- set gives a message a payload that the script has made or copied.
 function payloads.set(m, bytes, form)
+  call.madePayloads = true
   set(m, call.nonce .. "m" .. nextSerial(), bytes, form)
 end
 
+-- cameWithCall never says so wrongly, but gives up once the script has made payloads of its own.
 function payloads.cameWithCall(m)
-  return call.ownPayloads[m[PAYLOAD_ID]]
+  return stored.changed[m[PAYLOAD_ID]] and not call.madePayloads
 end
 
 function payloads.remove(id)

@@ -11,16 +11,17 @@ local indexes = {
 }
 
 -- A message that becomes ready is often leased in the same call. So it gets its entry only at the
--- call's end, and is in call.newlyReady until then. It is known by its serial, which is newer than
--- any that the ready index has.
+-- call's end. Until then it is known by its serial, which is newer than any that the index has.
+local newlyReady -- (message, serial) pairs
+local indexedSerial
+
 local function isNewlyReady(name, serial)
-  return name == "ready" and serial > call.indexedSerial
+  return name == "ready" and serial > indexedSerial
 end
 
 -- stillReady gives the newly ready messages that have not moved on, in order.
 local function stillReady()
   local found, count = {}, 0
-  local newlyReady = call.newlyReady
   for i = 1, #newlyReady, 2 do
     local m, serial = newlyReady[i], newlyReady[i + 1]
     if m[STATE] == "ready" and m[SERIAL] == serial then
@@ -32,7 +33,7 @@ local function stillReady()
 end
 
 function state.begin()
-  call.newlyReady, call.indexedSerial = {}, queue and queue.serial or 0
+  newlyReady, indexedSerial = {}, queue and queue.serial or 0
 end
 
 function state.indexNewlyReady()
@@ -67,8 +68,7 @@ function state.move(m, name, rank, serial)
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked + 1
   elseif isNewlyReady(name, serial) then
-    local newlyReady = call.newlyReady
-    local count = #newlyReady
+      local count = #newlyReady
     newlyReady[count + 1], newlyReady[count + 2] = m, serial
   else
     indexes[name]:add(pack(rank, serial, m[ID]))
