@@ -3,6 +3,7 @@ package embedded
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 	"unsafe"
@@ -14,20 +15,21 @@ import (
 type command struct {
 	run     func(k *keyspace, state *lua.LState, key string, args []string) (lua.LValue, error)
 	minArgs int
+	writes  bool
 }
 
 var commands = map[string]command{
-	"HGET":    {(*keyspace).hget, 1},
-	"HMGET":   {(*keyspace).hmget, 1},
-	"HGETALL": {(*keyspace).hgetall, 0},
-	"HSCAN":   {(*keyspace).hscan, 3},
-	"HSET":    {(*keyspace).hset, 2},
-	"HSETNX":  {(*keyspace).hsetnx, 2},
-	"HDEL":    {(*keyspace).remove, 1},
-	"ZADD":    {(*keyspace).zadd, 2},
-	"ZREM":    {(*keyspace).remove, 1},
-	"ZRANGE":  {(*keyspace).zrange, 3},
-	"UNLINK":  {(*keyspace).unlink, 0},
+	"HGET":    {(*keyspace).hget, 1, false},
+	"HMGET":   {(*keyspace).hmget, 1, false},
+	"HGETALL": {(*keyspace).hgetall, 0, false},
+	"HSCAN":   {(*keyspace).hscan, 3, false},
+	"HSET":    {(*keyspace).hset, 2, true},
+	"HSETNX":  {(*keyspace).hsetnx, 2, false},
+	"HDEL":    {(*keyspace).remove, 1, true},
+	"ZADD":    {(*keyspace).zadd, 2, true},
+	"ZREM":    {(*keyspace).remove, 1, true},
+	"ZRANGE":  {(*keyspace).zrange, 3, false},
+	"UNLINK":  {(*keyspace).unlink, 0, true},
 }
 
 // The scripts do not read what writes return.
@@ -49,6 +51,10 @@ func (k *keyspace) run(state *lua.LState, words []string) (lua.LValue, error) {
 	}
 	if len(words) < 2+command.minArgs {
 		return nil, fmt.Errorf("ERR wrong number of arguments for %s", words[0])
+	}
+	if command.writes && k.planning {
+		k.planned = append(k.planned, slices.Clone(words))
+		return written, nil
 	}
 	return command.run(k, state, words[1], words[2:])
 }
@@ -132,6 +138,10 @@ func (k *keyspace) hsetnx(state *lua.LState, key string, pair []string) (lua.LVa
 		return nil, errFull
 	}
 	if k.find(key).has(pair[0]) {
+		return written, nil
+	}
+	if k.planning {
+		k.planned = append(k.planned, []string{"HSET", key, pair[0], pair[1]})
 		return written, nil
 	}
 	return k.hset(state, key, pair)

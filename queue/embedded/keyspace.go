@@ -22,6 +22,9 @@ type keyspace struct {
 	readOnly bool // for the call at hand
 	wrote    bool
 	unlinked bool
+
+	planning bool // writes are only noted
+	planned  [][]string
 }
 
 // begin takes the size of what the transaction may store.

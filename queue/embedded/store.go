@@ -28,9 +28,10 @@ type Store struct {
 	db      *bolt.DB
 	readers chan *interpreter // those that are idle
 
-	writing sync.Mutex
-	writer  *interpreter
-	wrote   bool // since the start
+	writing  sync.Mutex
+	writer   *interpreter
+	planners [maxPlanners]interpreter
+	wrote    bool // since the start
 
 	unlinked chan struct{}
 	stop     context.CancelFunc
@@ -103,6 +104,9 @@ func (s *Store) read(ctx context.Context, calls []scripts.Call) error {
 func (s *Store) write(_ context.Context, calls []scripts.Call) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if canRunInParallel(calls) {
+		return s.writeInParallel(calls)
+	}
 	// A script that fails leaves no trace: the others run again without it.
 	for {
 		var scriptFailed bool

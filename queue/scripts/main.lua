@@ -1,10 +1,9 @@
 -- main makes one call: any number of operations on one queue, and then leases for its consumers.
 -- ARGV[1] is the packed call, and the other arguments are payloads. The answer is the packed
--- reply, and then the payloads of the leases. Package commit declares the fields of both.
+-- reply, and then the payloads of the leases. record.Call and commit.reply have their fields.
 --
 -- A call is all or nothing. If an operation raises an error, the call starts again without it.
 local MAX_FAILED_OPERATIONS = 16
-local LAST_REPLY_MS = 600000
 
 local NO_QUEUE = { outcome = "no_queue" }
 
@@ -69,10 +68,6 @@ local function saveQueue()
   end
 end
 
-local function lastReply()
-  return store.call("HGET", store.key("senders"), "reply")
-end
-
 local function answerWith(packedReply, payloadIds)
   local answer = { packedReply }
   for i = 1, #payloadIds do
@@ -97,15 +92,13 @@ end
 local function prepare(failures)
   now = call.now or store.time()
   reply = { now = now, revision = 0, sweepAt = NEVER, results = EMPTY }
-  call.heartbeatMs = math.floor(call.renewedLeaseMs / 5)
 
-  -- A client that lost a reply sends the same call again, and must get the same answer.
-  local lastSequence = call.sender and tonumber(store.call("HGET", store.key("senders"), "sequence")) or 0
+  local lastSequence = lastCall.sequence()
   if lastSequence > call.sequence then
     blame = "store"
     error("this call was overtaken by a later one")
   elseif lastSequence == call.sequence then
-    local packed = lastReply()
+    local packed = lastCall.reply()
     return answerWith(packed, unpackValues(packed).payloadIds or EMPTY)
   end
 
@@ -120,7 +113,7 @@ local function prepare(failures)
   if queue then
     clock.rewindIfSteppedBack()
     if call.unheard == lastSequence then
-      leases.recall(unpackValues(lastReply()))
+      leases.recall(unpackValues(lastCall.reply()))
     end
     if queue.sweepAt <= now then
       clock.sweep()
@@ -145,9 +138,7 @@ local function prepare(failures)
   store.prepare()
   -- Remembering this call also shuts out an unheard one that is still on its way.
   if call.sender and (store.hasChanges() or (queue and call.unheard)) then
-    store.isFull()
-    store.later("HSET", store.key("senders"), "sequence", call.sequence, "reply", packedReply)
-    store.later("PEXPIRE", store.key("senders"), LAST_REPLY_MS)
+    lastCall.remember(packedReply)
     wakeOthers(sweepAtBefore, revisionBefore)
   end
   return answer
@@ -157,7 +148,7 @@ local function main(keys, args, shared)
   KEYS, ARGV = keys, args
   local failures = {}
   for _ = 0, MAX_FAILED_OPERATIONS do
-    call, blame = unpackValues(args[1]), "data"
+    call, blame = records.call.fromValues(unpackValues(args[1])), "data"
     store.begin(shared)
     local ok, answer = pcall(prepare, failures)
     if ok then

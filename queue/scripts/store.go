@@ -36,6 +36,9 @@ type Call struct {
 	Args   []string
 	// ReadOnly promises that the call changes nothing, so it need not wait for those that do.
 	ReadOnly bool
+	// Independent promises that the script reads nothing that it has written, and that no other call
+	// in the same [Store.Run] has any of its keys. Such calls may run side by side.
+	Independent bool
 
 	Reply []string
 	Err   error

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"sluice/queue/internal/record"
 	"sluice/queue/internal/wire"
 	"sluice/queue/scripts"
 )
@@ -33,23 +34,6 @@ type call struct {
 	nonce  string
 	sentAt time.Time
 	done   chan struct{} // closed once its reply has been handed out
-}
-
-// callFields is the `call` of scripts/main.lua.
-type callFields struct {
-	Operations wire.Packed
-	Demands    []Demand `wire:"optional"`
-
-	Now   int64 `wire:"optional"`
-	Nonce string
-
-	MaxMessageBytes, MaxLeasedBytes int
-	RenewedLeaseMs                  int64
-
-	// A shared store remembers each sender's last call, and tells the other gateways of it.
-	Sequence               int64
-	Unheard                int64  `wire:"optional"`
-	Sender, Queue, Channel string `wire:"optional"`
 }
 
 // reply is the `reply` of scripts/main.lua.
@@ -81,11 +65,15 @@ func (c *Committer) encode(call *call) scripts.Call {
 		operations[i] = r.operations
 		count += r.Len()
 	}
-	fields := callFields{
-		Operations: wire.Array(count, operations...), Demands: call.demands(),
-		Nonce: call.nonce, Sequence: call.sequence,
-		MaxMessageBytes: c.MaxMessageBytes, RenewedLeaseMs: c.RenewedLease.Milliseconds(),
+	fields := record.Call{
+		Operations: wire.Array(count, operations...),
+		Nonce:      call.nonce, Sequence: call.sequence,
+		MaxMessageBytes: c.MaxMessageBytes,
+		RenewedLeaseMs:  c.RenewedLease.Milliseconds(), HeartbeatMs: c.RenewedLease.Milliseconds() / 5,
 		MaxLeasedBytes: call.maxLeasedBytes,
+	}
+	if demands := call.demands(); demands != nil {
+		fields.Demands = wire.Append(nil, demands)
 	}
 	if c.Now != nil {
 		fields.Now = c.Now().UnixMilli()
@@ -93,8 +81,8 @@ func (c *Committer) encode(call *call) scripts.Call {
 	if c.Sender != "" {
 		fields.Sender, fields.Queue, fields.Channel, fields.Unheard = c.Sender, call.queue.name, c.Channel, call.unheard
 	}
-	args[0] = msgp.UnsafeString(wire.Append(make([]byte, 0, len(fields.Operations)+512), &fields))
-	return scripts.Call{Script: scripts.Queue, Keys: call.queue.keys, Args: args}
+	args[0] = msgp.UnsafeString(wire.AppendItem(make([]byte, 0, len(fields.Operations)+256), &fields))
+	return scripts.Call{Script: scripts.Queue, Keys: call.queue.keys, Args: args, Independent: true}
 }
 
 // conclude hands out a call's reply. If it fails, it has handed out nothing.

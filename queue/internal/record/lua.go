@@ -28,6 +28,7 @@ func Lua() string {
 	}
 	lua.WriteString("}\n")
 
+	writeLayout(&lua, "call", Call{})
 	writeLayout(&lua, "queue", Queue{})
 	writeLayout(&lua, "attempt", Attempt{})
 	writeLayout(&lua, "member", Member{})
@@ -94,13 +95,13 @@ func writeLayout(lua *strings.Builder, name string, layout any) {
 		list(names, "    ", "%s"), list(names, "      ", "%[1]s = %[1]s"), list(names, "      ", "r.%s"))
 }
 
-// list formats each name, and sets them out four to a line.
+// list formats each name, and sets them out three to a line.
 func list(names []string, indent, format string) string {
 	text := indent
 	for i, name := range names {
 		switch {
 		case i == 0:
-		case i%4 == 0:
+		case i%3 == 0:
 			text += ",\n" + indent
 		default:
 			text += ", "

@@ -1,4 +1,4 @@
-// Package record declares what a queue stores. It is the one declaration for both languages:
+// Package record declares what a queue stores, and how a call begins. It is the one declaration for both languages:
 // `go generate` writes the same layouts to scripts/lib/records.lua.
 //
 // The order of a record's fields, the names of a table's, and the names of the keys are all part
@@ -201,11 +201,4 @@ var (
 type Lock struct {
 	Owner     string
 	ExpiresAt int64
-}
-
-// A WakeUp is the item that a call publishes to the other gateways.
-type WakeUp struct {
-	Sender, Queue       string
-	Revision, SweepInMs int64
-	HasWork             bool
 }

@@ -27,11 +27,16 @@ func PackRecord(record any) string {
 	return string(appendItem(header, v))
 }
 
+// AppendItem appends a struct as an item.
+func AppendItem(b []byte, item any) []byte {
+	return appendItem(b, reflect.Indirect(reflect.ValueOf(item)))
+}
+
 // PackItems writes structs as items, one after another.
 func PackItems[T any](items ...T) string {
 	var b []byte
 	for _, item := range items {
-		b = appendItem(b, reflect.ValueOf(item))
+		b = AppendItem(b, item)
 	}
 	return string(b)
 }
@@ -97,8 +102,8 @@ func appendTable(b []byte, structs ...reflect.Value) []byte {
 	countAt, count := len(b)-1, byte(0)
 	for _, v := range structs {
 		for _, f := range fieldsOf(v.Type()) {
-			if !f.isAbsentIn(v) {
-				b = appendValue(msgp.AppendString(b, f.name), v.FieldByIndex(f.index))
+			if value := v.FieldByIndex(f.index); !f.optional || !value.IsZero() {
+				b = appendValue(msgp.AppendString(b, f.name), value)
 				count++
 			}
 		}
@@ -109,15 +114,11 @@ func appendTable(b []byte, structs ...reflect.Value) []byte {
 
 func appendItem(b []byte, v reflect.Value) []byte {
 	for _, f := range fieldsOf(v.Type()) {
-		if f.isAbsentIn(v) {
-			b = msgp.AppendBool(b, false)
+		if value := v.FieldByIndex(f.index); !f.optional || !value.IsZero() {
+			b = appendValue(b, value)
 		} else {
-			b = appendValue(b, v.FieldByIndex(f.index))
+			b = msgp.AppendBool(b, false)
 		}
 	}
 	return b
-}
-
-func (f *field) isAbsentIn(v reflect.Value) bool {
-	return f.optional && v.FieldByIndex(f.index).IsZero()
 }

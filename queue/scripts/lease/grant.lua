@@ -154,9 +154,21 @@ local function recordGrants(takers, leased)
   end
 end
 
+local function anyListing(demands)
+  for i = 1, #demands do
+    if demands[i].listMs then
+      return true
+    end
+  end
+  return false
+end
+
 function leases.grant(demands)
-  reply.grants, reply.payloadIds = {}, {}
   local room = queueRoom()
+  if room <= 0 and not anyListing(demands) then
+    return
+  end
+  reply.grants, reply.payloadIds = {}, {}
   local takers = takersOf(demands, room)
   if #takers == 0 then
     return

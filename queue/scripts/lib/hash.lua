@@ -93,13 +93,9 @@ function Hash:prepare()
   local set, remove
   for name, value in pairs(self.changed) do
     if value then
-      set = set or store.later("HSET", key)
-      local count = #set
-      set[count + 1] = name
-      set[count + 2] = type(value) == "string" and value or encode(value)
+      set = store.extend(set, "HSET", key, name, type(value) == "string" and value or encode(value))
     else
-      remove = remove or store.later("HDEL", key)
-      remove[#remove + 1] = name
+      remove = store.extend(remove, "HDEL", key, name)
     end
   end
 end

@@ -114,12 +114,9 @@ function Index:prepare()
   for entry, present in pairs(self.changes) do
     local member = prefix == "" and entry or prefix .. entry
     if present then
-      add = add or store.later("ZADD", key)
-      local count = #add
-      add[count + 1], add[count + 2] = "0", member
+      add = store.extend(add, "ZADD", key, "0", member)
     else
-      remove = remove or store.later("ZREM", key)
-      remove[#remove + 1] = member
+      remove = store.extend(remove, "ZREM", key, member)
     end
   end
 end

@@ -63,54 +63,90 @@ records.spans = {
   { field = "day", periodMs = 900000, periods = 96 },
 }
 
-records.queue = {
-  length = 28,
+records.call = {
+  length = 13,
   fromValues = function(
-    createdAt, configuredAt, ready, blocked,
-    delayed, unacked, dead, done,
-    published, delivered, acked, requeued,
-    deleted, updated, failed, died,
-    rateFreeAt, rateUsed, serial, revision,
-    sweepAt, graceUntil, writtenAt, doneBytes,
-    seen, targets, schedules, restoredFrom
+    operations, demands, now,
+    nonce, maxMessageBytes, maxLeasedBytes,
+    renewedLeaseMs, heartbeatMs, sequence,
+    unheard, sender, queue,
+    channel
   )
     return {
-      createdAt = createdAt, configuredAt = configuredAt, ready = ready, blocked = blocked,
-      delayed = delayed, unacked = unacked, dead = dead, done = done,
-      published = published, delivered = delivered, acked = acked, requeued = requeued,
-      deleted = deleted, updated = updated, failed = failed, died = died,
-      rateFreeAt = rateFreeAt, rateUsed = rateUsed, serial = serial, revision = revision,
-      sweepAt = sweepAt, graceUntil = graceUntil, writtenAt = writtenAt, doneBytes = doneBytes,
-      seen = seen, targets = targets, schedules = schedules, restoredFrom = restoredFrom
+      operations = operations, demands = demands, now = now,
+      nonce = nonce, maxMessageBytes = maxMessageBytes, maxLeasedBytes = maxLeasedBytes,
+      renewedLeaseMs = renewedLeaseMs, heartbeatMs = heartbeatMs, sequence = sequence,
+      unheard = unheard, sender = sender, queue = queue,
+      channel = channel
     }
   end,
   toValues = function(r)
     return
-      r.createdAt, r.configuredAt, r.ready, r.blocked,
-      r.delayed, r.unacked, r.dead, r.done,
-      r.published, r.delivered, r.acked, r.requeued,
-      r.deleted, r.updated, r.failed, r.died,
-      r.rateFreeAt, r.rateUsed, r.serial, r.revision,
-      r.sweepAt, r.graceUntil, r.writtenAt, r.doneBytes,
-      r.seen, r.targets, r.schedules, r.restoredFrom
+      r.operations, r.demands, r.now,
+      r.nonce, r.maxMessageBytes, r.maxLeasedBytes,
+      r.renewedLeaseMs, r.heartbeatMs, r.sequence,
+      r.unheard, r.sender, r.queue,
+      r.channel
+  end,
+}
+
+records.queue = {
+  length = 28,
+  fromValues = function(
+    createdAt, configuredAt, ready,
+    blocked, delayed, unacked,
+    dead, done, published,
+    delivered, acked, requeued,
+    deleted, updated, failed,
+    died, rateFreeAt, rateUsed,
+    serial, revision, sweepAt,
+    graceUntil, writtenAt, doneBytes,
+    seen, targets, schedules,
+    restoredFrom
+  )
+    return {
+      createdAt = createdAt, configuredAt = configuredAt, ready = ready,
+      blocked = blocked, delayed = delayed, unacked = unacked,
+      dead = dead, done = done, published = published,
+      delivered = delivered, acked = acked, requeued = requeued,
+      deleted = deleted, updated = updated, failed = failed,
+      died = died, rateFreeAt = rateFreeAt, rateUsed = rateUsed,
+      serial = serial, revision = revision, sweepAt = sweepAt,
+      graceUntil = graceUntil, writtenAt = writtenAt, doneBytes = doneBytes,
+      seen = seen, targets = targets, schedules = schedules,
+      restoredFrom = restoredFrom
+    }
+  end,
+  toValues = function(r)
+    return
+      r.createdAt, r.configuredAt, r.ready,
+      r.blocked, r.delayed, r.unacked,
+      r.dead, r.done, r.published,
+      r.delivered, r.acked, r.requeued,
+      r.deleted, r.updated, r.failed,
+      r.died, r.rateFreeAt, r.rateUsed,
+      r.serial, r.revision, r.sweepAt,
+      r.graceUntil, r.writtenAt, r.doneBytes,
+      r.seen, r.targets, r.schedules,
+      r.restoredFrom
   end,
 }
 
 records.attempt = {
   length = 6,
   fromValues = function(
-    at, consumerId, verdict, status,
-    durationMs, response
+    at, consumerId, verdict,
+    status, durationMs, response
   )
     return {
-      at = at, consumerId = consumerId, verdict = verdict, status = status,
-      durationMs = durationMs, response = response
+      at = at, consumerId = consumerId, verdict = verdict,
+      status = status, durationMs = durationMs, response = response
     }
   end,
   toValues = function(r)
     return
-      r.at, r.consumerId, r.verdict, r.status,
-      r.durationMs, r.response
+      r.at, r.consumerId, r.verdict,
+      r.status, r.durationMs, r.response
   end,
 }
 
@@ -147,63 +183,72 @@ records.kept = {
 records.consumer = {
   length = 4,
   fromValues = function(
-    id, held, cap, listedUntil
+    id, held, cap,
+    listedUntil
   )
     return {
-      id = id, held = held, cap = cap, listedUntil = listedUntil
+      id = id, held = held, cap = cap,
+      listedUntil = listedUntil
     }
   end,
   toValues = function(r)
     return
-      r.id, r.held, r.cap, r.listedUntil
+      r.id, r.held, r.cap,
+      r.listedUntil
   end,
 }
 
 records.target = {
   length = 24,
   fromValues = function(
-    id, held, cap, listedUntil,
-    revision, paused, gone, down,
-    unsettled, holdUntil, suspect, lastError,
-    lastErrorAt, advice, rateFreeAt, rateUsed,
-    rateLimit, ratePerMs, unreached, unreachedAt,
-    lapses, backoffMs, probe, succeededAt
+    id, held, cap,
+    listedUntil, revision, paused,
+    gone, down, unsettled,
+    holdUntil, suspect, lastError,
+    lastErrorAt, advice, rateFreeAt,
+    rateUsed, rateLimit, ratePerMs,
+    unreached, unreachedAt, lapses,
+    backoffMs, probe, succeededAt
   )
     return {
-      id = id, held = held, cap = cap, listedUntil = listedUntil,
-      revision = revision, paused = paused, gone = gone, down = down,
-      unsettled = unsettled, holdUntil = holdUntil, suspect = suspect, lastError = lastError,
-      lastErrorAt = lastErrorAt, advice = advice, rateFreeAt = rateFreeAt, rateUsed = rateUsed,
-      rateLimit = rateLimit, ratePerMs = ratePerMs, unreached = unreached, unreachedAt = unreachedAt,
-      lapses = lapses, backoffMs = backoffMs, probe = probe, succeededAt = succeededAt
+      id = id, held = held, cap = cap,
+      listedUntil = listedUntil, revision = revision, paused = paused,
+      gone = gone, down = down, unsettled = unsettled,
+      holdUntil = holdUntil, suspect = suspect, lastError = lastError,
+      lastErrorAt = lastErrorAt, advice = advice, rateFreeAt = rateFreeAt,
+      rateUsed = rateUsed, rateLimit = rateLimit, ratePerMs = ratePerMs,
+      unreached = unreached, unreachedAt = unreachedAt, lapses = lapses,
+      backoffMs = backoffMs, probe = probe, succeededAt = succeededAt
     }
   end,
   toValues = function(r)
     return
-      r.id, r.held, r.cap, r.listedUntil,
-      r.revision, r.paused, r.gone, r.down,
-      r.unsettled, r.holdUntil, r.suspect, r.lastError,
-      r.lastErrorAt, r.advice, r.rateFreeAt, r.rateUsed,
-      r.rateLimit, r.ratePerMs, r.unreached, r.unreachedAt,
-      r.lapses, r.backoffMs, r.probe, r.succeededAt
+      r.id, r.held, r.cap,
+      r.listedUntil, r.revision, r.paused,
+      r.gone, r.down, r.unsettled,
+      r.holdUntil, r.suspect, r.lastError,
+      r.lastErrorAt, r.advice, r.rateFreeAt,
+      r.rateUsed, r.rateLimit, r.ratePerMs,
+      r.unreached, r.unreachedAt, r.lapses,
+      r.backoffMs, r.probe, r.succeededAt
   end,
 }
 
 records.sample = {
   length = 5,
   fromValues = function(
-    at, published, acked, failed,
-    backlog
+    at, published, acked,
+    failed, backlog
   )
     return {
-      at = at, published = published, acked = acked, failed = failed,
-      backlog = backlog
+      at = at, published = published, acked = acked,
+      failed = failed, backlog = backlog
     }
   end,
   toValues = function(r)
     return
-      r.at, r.published, r.acked, r.failed,
-      r.backlog
+      r.at, r.published, r.acked,
+      r.failed, r.backlog
   end,
 }
 
@@ -225,17 +270,17 @@ records.lock = {
 records.wakeUp = {
   length = 5,
   fromValues = function(
-    sender, queue, revision, sweepInMs,
-    hasWork
+    sender, queue, revision,
+    sweepInMs, hasWork
   )
     return {
-      sender = sender, queue = queue, revision = revision, sweepInMs = sweepInMs,
-      hasWork = hasWork
+      sender = sender, queue = queue, revision = revision,
+      sweepInMs = sweepInMs, hasWork = hasWork
     }
   end,
   toValues = function(r)
     return
-      r.sender, r.queue, r.revision, r.sweepInMs,
-      r.hasWork
+      r.sender, r.queue, r.revision,
+      r.sweepInMs, r.hasWork
   end,
 }

@@ -12,7 +12,7 @@ local EMPTY = {} -- read, never written
 local encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}
 local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
 local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}
-local health, schedules, rows = {}, {}, {}
+local health, schedules, lastCall, rows = {}, {}, {}, {}
 
 -- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
 local operations = {}

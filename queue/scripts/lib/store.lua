@@ -2,19 +2,23 @@
 -- hash.lua and index.lua, and writes them only when nothing else is left that can fail.
 local MAX_ARGUMENTS = 4000 -- Lua's stack holds 8,000 values
 
-local opened, changed = EMPTY, EMPTY -- the collections that this call has read, and those that it has changed
-local commands = EMPTY
+local opened, changed = {}, {} -- the collections that this call has read, and those that it has changed
+local commands = {}
 local shared -- by the calls that the store makes in one go
 
 -- reset forgets all that a call has read and changed.
 local function reset()
-  for i = 1, #opened do
+  for i = #opened, 1, -1 do
     opened[i]:close()
+    opened[i] = nil
   end
-  for i = 1, #changed do
+  for i = #changed, 1, -1 do
     changed[i]:close()
+    changed[i] = nil
   end
-  opened, changed, commands = {}, {}, {}
+  for i = #commands, 1, -1 do
+    commands[i] = nil
+  end
 end
 
 function store.begin(sharedTable)
@@ -74,10 +78,25 @@ function store.wasFull()
   return shared.full == true
 end
 
--- later adds a command to those that commit runs, and gives it so that more arguments can be appended.
+-- later adds a command to those that commit runs.
 function store.later(...)
   local command = { ... }
   commands[#commands + 1] = command
+  return command
+end
+
+-- extend appends one argument or two to a command, or else begins one with them. It gives the command.
+function store.extend(command, name, key, first, second)
+  if not command then
+    command = { name, key, first, second }
+    commands[#commands + 1] = command
+  else
+    local count = #command
+    command[count + 1] = first
+    if second then
+      command[count + 2] = second
+    end
+  end
   return command
 end
 

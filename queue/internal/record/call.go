@@ -1,0 +1,28 @@
+package record
+
+import "sluice/queue/internal/wire"
+
+// A Call is the item that a gateway sends to scripts/main.lua.
+type Call struct {
+	Operations wire.Packed // an array of tables
+	Demands    wire.Packed `wire:"optional"` // the same
+
+	Now   int64  `wire:"optional"` // it replaces the store's clock
+	Nonce string // unique to this call
+
+	MaxMessageBytes, MaxLeasedBytes int
+	RenewedLeaseMs                  int64
+	HeartbeatMs                     int64 // how often a queue is swept near a lease's deadline
+
+	// A shared store remembers each sender's last call, and tells the other gateways of it.
+	Sequence               int64
+	Unheard                int64  `wire:"optional"` // the sequence of a call whose reply never came
+	Sender, Queue, Channel string `wire:"optional"`
+}
+
+// A WakeUp is the item that a call publishes to the other gateways.
+type WakeUp struct {
+	Sender, Queue       string
+	Revision, SweepInMs int64
+	HasWork             bool
+}
