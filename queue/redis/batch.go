@@ -13,7 +13,7 @@ import (
 
 // Redis serves nobody else during a batch, so one is kept short.
 const (
-	maxBatchCalls = 32
+	maxBatchCalls = 64
 	maxBatchBytes = 256 << 10
 )
 
