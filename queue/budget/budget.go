@@ -32,7 +32,7 @@ type Budget struct {
 
 	// Pushes is for payloads, from their lease until they are sent.
 	Pushes *FairShare
-	// Sockets is for the frames that sockets have yet to write.
+	// Sockets is for the frames that sockets have yet to write, and their copies of messages whose ack is in doubt.
 	Sockets *FairShare
 
 	Connections

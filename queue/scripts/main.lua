@@ -10,23 +10,21 @@ local NO_QUEUE = { outcome = "no_queue" }
 -- Most queues have the same rules, and no call changes them in place.
 local packedRules, decodedRules
 
+-- readQueue reports false if a gateway has locked the queue to check or repair it: see repair.lua.
 local function readQueue()
-  queue, rules = nil, nil
-  local packed = meta:get("rules")
-  if not packed then
-    return
+  local packedState, packed, lock = unpack(store.call("HMGET", store.key("meta"), "state", "rules", "lock"))
+  if lock and records.lock.fromValues(unpackValues(lock)).expiresAt > now then
+    return false
   end
-  if packed ~= packedRules then
-    decodedRules = unpackValues(packed)
-    packedRules = packed
+  queue, rules, storedState = nil, nil, packedState
+  if packed then
+    if packed ~= packedRules then
+      decodedRules = unpackValues(packed)
+      packedRules = packed
+    end
+    queue, rules = encoding.decode(records.queue, packedState), decodedRules
   end
-  queue, rules = encoding.decode(records.queue, meta:need("state")), decodedRules
-end
-
--- A gateway that checks or repairs the queue locks it meanwhile: see repair.lua.
-local function isLocked()
-  local lock = meta:get("lock")
-  return lock and records.lock.fromValues(unpackValues(lock)).expiresAt > now
+  return true
 end
 
 local function runOperations(failures)
@@ -61,10 +59,10 @@ local function saveQueue()
   if min(state.leasable(), queue.blocked, queue.delayed, queue.unacked, queue.dead, queue.done) < 0 then
     damaged("a count of messages is below zero")
   end
-  if store.hasChanges() or encoding.encode(records.queue, queue) ~= meta:get("state") then
+  if store.hasChanges() or encoding.encode(records.queue, queue) ~= storedState then
     trend.record()
     queue.writtenAt = now
-    meta:set("state", encoding.encode(records.queue, queue))
+    store.later("HSET", store.key("meta"), "state", encoding.encode(records.queue, queue))
   end
 end
 
@@ -102,11 +100,9 @@ local function prepare(failures)
     return answerWith(packed, unpackValues(packed).payloadIds or EMPTY)
   end
 
-  meta:load({ "state", "rules", "lock" })
-  if isLocked() then
+  if not readQueue() then
     return { pack({ locked = true }) }
   end
-  readQueue()
   state.begin()
 
   local sweepAtBefore, revisionBefore = NEVER, 0

@@ -76,9 +76,7 @@ local function withinByteLimit(ready)
       payloadIds[#payloadIds + 1] = m[PAYLOAD_ID]
     end
   end
-  if #payloadIds > 0 then
-    payloads.load(payloadIds)
-  end
+  payloads.load(payloadIds)
   return ready
 end
 

@@ -36,6 +36,9 @@ end
 
 -- load reads several values with one command, so that get finds them.
 function Hash:load(names)
+  if #names < 2 then
+    return -- get reads a lone one just as well
+  end
   local loaded, changed = self.loaded, self.changed
   local unknown, count = {}, 0
   for i = 1, #names do

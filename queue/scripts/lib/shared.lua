@@ -17,7 +17,7 @@ local health, schedules, lastCall, rows = {}, {}, {}, {}
 -- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
 local operations = {}
 
--- The queue's own hash, and its messages by id.
+-- The queue's settings and trends, and its messages by id.
 local meta, messages
 
 -- The rest belongs to the call that is running.
@@ -26,6 +26,7 @@ local call -- what the gateway sent
 local reply -- what it will get back
 local now -- in epoch milliseconds
 local queue -- the queue's counts and clocks; nil if there is no such queue
+local storedState -- the same, packed, as the call found them
 local rules -- its settings
 
 -- What an error would mean at this moment: "store", "data", or the position of an operation.

@@ -65,7 +65,7 @@ function store.isFull()
     local refused = type(answer) == "table"
     if refused and not string.find(answer.err, "OOM", 1, true) then
       store.call("HSETNX", key, "state", "") -- raises the error in the server's own way
-    elseif not refused and not meta:get("state") then
+    elseif not refused and not storedState then
       store.call("HDEL", key, "state") -- the queue does not exist, so the field was not set
     end
     shared.full = refused

@@ -6,7 +6,7 @@ local function sample(field, periodMs, periods)
   if queue.writtenAt >= start then
     return
   end
-  local before = encoding.decode(records.queue, meta:get("state"))
+  local before = encoding.decode(records.queue, storedState)
   local totals = {
     at = start, published = before.published, acked = before.acked, failed = before.failed,
     backlog = before.ready + before.delayed + before.unacked,

@@ -37,10 +37,13 @@ function state.begin()
 end
 
 function state.indexNewlyReady()
-  for _, m in ipairs(stillReady()) do
-    indexes.ready:add(pack(m[RANK], m[SERIAL], m[ID]))
+  if #newlyReady > 0 then
+    for _, m in ipairs(stillReady()) do
+      indexes.ready:add(pack(m[RANK], m[SERIAL], m[ID]))
+    end
+    newlyReady = {}
   end
-  state.begin()
+  indexedSerial = queue.serial
 end
 
 -- leave takes a message out of its state, if it has one.

@@ -22,7 +22,7 @@ function operations.declare(o)
     seen = 0, targets = 0, schedules = 0,
     published = 0, delivered = 0, acked = 0, requeued = 0, deleted = 0, updated = 0, failed = 0, died = 0,
   }
-  meta:set("state", encoding.encode(records.queue, queue))
+  storedState = encoding.encode(records.queue, queue) -- from which its trends start
   setSettings(o)
   return { outcome = "created" }
 end
