@@ -73,13 +73,7 @@ func TestAtomicCalls(t *testing.T) {
 
 	behaviour(t, "listing and searching change nothing, even when a sweep is due", func(q *fixture) {
 		q.fill(3, "m%d", func(d *queue.Draft) { d.DelayMs = new(int64(3_600_000)) })
-		// A gateway that is not running makes no calls of its own.
-		inAnHour := func() time.Time { return time.UnixMilli(epoch + 3_600_000) }
-		reader := *q
-		var err error
-		reader.Broker, err = queue.Open(q.ctx, q.store.Store, queue.Config{Prefix: q.store.Prefix, Now: inAnHour})
-		q.ok(err)
-		reader.wantListed(queue.Filter{Text: "m"}, "m0 m1 m2")
+		q.stoppedGatewayIn(time.Hour).wantListed(queue.Filter{Text: "m"}, "m0 m1 m2")
 		q.wantDepths(depths{delayed: 3})
 	})
 }

@@ -143,8 +143,8 @@ func TestDamage(t *testing.T) {
 			q.ok(err)
 			q.equal(problems, want)
 		}
-		q.equal(q.repair(), want)
-		q.advance(time.Hour)
+		q.equal(q.stoppedGatewayIn(2*time.Hour).repair(), want)
+		q.advance(2 * time.Hour)
 		q.equal(len(q.drain()), 20)
 	})
 }
@@ -179,7 +179,8 @@ func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 			q := base.named(name)
 			want := q.useEveryKey()
 			harm(q)
-			if len(q.repair()) == 0 {
+			// A timer may have made the gateway meet the damage first.
+			if len(q.repair()) == 0 && !strings.Contains(q.repairs.String(), `queue="`+name+`"`) {
 				t.Fatalf("%s: the check found nothing", name)
 			}
 			q.configure(func(s *queue.Settings) { s.Paused = false })

@@ -76,6 +76,17 @@ func (q *fixture) onAnotherGateway(t *testing.T, store storetest.Store) *fixture
 	return &other
 }
 
+// stoppedGatewayIn gives a gateway whose clock is that far ahead. It is not running, and so makes no calls of its own.
+func (q *fixture) stoppedGatewayIn(d time.Duration) *fixture {
+	other, now := *q, time.UnixMilli(q.now()).Add(d)
+	var err error
+	other.Broker, err = queue.Open(q.ctx, q.store.Store, queue.Config{
+		Prefix: q.store.Prefix, Now: func() time.Time { return now },
+	})
+	q.ok(err)
+	return &other
+}
+
 func (q *fixture) named(name string) *fixture {
 	other := *q
 	other.name = name

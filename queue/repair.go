@@ -20,6 +20,8 @@ func (qs Queues) Check(ctx context.Context, queue string, repair bool) (problems
 	if err := CheckQueue(queue); err != nil {
 		return nil, err
 	}
+	qs.repairs.mu.Lock()
+	defer qs.repairs.mu.Unlock()
 	return qs.checker(queue).Run(ctx, check.Options{Repair: repair, Payloads: true})
 }
 
@@ -37,7 +39,7 @@ func (c *core) checker(queue string) *check.Checker {
 	}
 }
 
-// repairs lets a gateway make one repair at a time, since each holds a whole queue's records in memory.
+// repairs lets a gateway make one check or repair at a time, since each holds a whole queue's records in memory.
 type repairs struct {
 	mu        sync.Mutex
 	notBefore map[string]time.Time // for queues in which a repair could mend nothing

@@ -99,7 +99,8 @@ func (r *rebuild) corrections() []command {
 
 	// Nothing was swept or renewed while the queue was damaged or locked.
 	state := r.queue
-	state.SweepAt, state.GraceUntil, state.RateFreeAt = r.stored.now, r.stored.now+r.GraceMs, 0
+	state.SweepAt = min(r.stored.now, state.WrittenAt)
+	state.GraceUntil, state.RateFreeAt = r.stored.now+r.GraceMs, 0
 	add("HSET", record.Meta, []string{"state", wire.PackRecord(state)})
 	return commands
 }
