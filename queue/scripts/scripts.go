@@ -19,7 +19,7 @@ import (
 )
 
 //go:embed *.lua */*.lua
-var files embed.FS
+var embedded embed.FS
 
 // The scripts. A file may use what those before it have defined.
 var (
@@ -45,11 +45,11 @@ type Script struct {
 	Name   string
 	Source func() string // joined on first use, which spares the commands that open no store
 
-	patterns []string
+	files func() []file // nil for a script that is not made of files
 }
 
 func join(name string, patterns ...string) *Script {
-	s := &Script{Name: name, patterns: patterns}
+	s := &Script{Name: name, files: sync.OnceValue(func() []file { return readFiles(patterns) })}
 	s.Source = sync.OnceValue(func() string {
 		var source strings.Builder
 		for _, file := range s.files() {
@@ -62,17 +62,17 @@ func join(name string, patterns ...string) *Script {
 
 type file struct{ name, text string }
 
-// files gives the script's files in order. Each is a block, so that its locals are its own,
+// readFiles gives a script's files in order. Each is a block, so that its locals are its own,
 // except for the two that declare the shared names.
-func (s *Script) files() []file {
+func readFiles(patterns []string) []file {
 	var all []file
-	for _, pattern := range s.patterns {
-		names, _ := fs.Glob(files, pattern) // it fails only on a bad pattern
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(embedded, pattern) // it fails only on a bad pattern
 		for _, name := range names {
 			if slices.ContainsFunc(all, func(f file) bool { return f.name == name }) {
 				continue
 			}
-			text, _ := files.ReadFile(name) // it has just been listed
+			text, _ := embedded.ReadFile(name) // it has just been listed
 			all = append(all, file{name, string(text)})
 		}
 	}
@@ -92,6 +92,9 @@ var sourceLine = regexp.MustCompile(`@?` + ChunkName + `: ?(\d+)`)
 
 // Locate rewrites the line numbers in an error's text as the file and line that were written.
 func (s *Script) Locate(text string) string {
+	if s.files == nil {
+		return text
+	}
 	return sourceLine.ReplaceAllStringFunc(text, func(found string) string {
 		line, _ := strconv.Atoi(sourceLine.FindStringSubmatch(found)[1])
 		for _, file := range s.files() {

@@ -7,8 +7,9 @@ Hash.__index = Hash
 -- Without decode and encode, the values are strings.
 function store.hash(keyName, decode, encode)
   local hash = {
-    position = records.keyPositions[keyName], decode = decode or false, encode = encode or false,
-    loaded = EMPTY, changed = EMPTY,
+    keyPosition = records.keyPositions[keyName], decode = decode or false, encode = encode or false,
+    loaded = EMPTY, -- name -> what the store has given
+    changed = EMPTY, -- name -> what the call has set
   }
   return setmetatable(hash, Hash)
 end
@@ -49,7 +50,7 @@ function Hash:load(names)
     end
   end
   if count > 0 then
-    local stored = store.call("HMGET", KEYS[self.position], unpack(unknown))
+    local stored = store.call("HMGET", KEYS[self.keyPosition], unpack(unknown))
     for i = 1, count do
       remember(self, unknown[i], stored[i])
     end
@@ -62,14 +63,14 @@ function Hash:get(name)
     value = self.loaded[name]
   end
   if value == nil then
-    value = remember(self, name, store.call("HGET", KEYS[self.position], name))
+    value = remember(self, name, store.call("HGET", KEYS[self.keyPosition], name))
   end
   return value
 end
 
 -- need is get for a value that another record refers to.
 function Hash:need(name)
-  return self:get(name) or damaged("an entry of " .. KEYS[self.position] .. " is missing")
+  return self:get(name) or damaged("an entry of " .. KEYS[self.keyPosition] .. " is missing")
 end
 
 function Hash:set(name, value)
@@ -92,7 +93,7 @@ function Hash:final(name)
 end
 
 function Hash:prepare()
-  local key, encode = KEYS[self.position], self.encode
+  local key, encode = KEYS[self.keyPosition], self.encode
   local set, remove
   for name, value in pairs(self.changed) do
     if value then

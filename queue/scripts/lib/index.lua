@@ -6,7 +6,7 @@ Index.__index = Index
 
 local function newIndex(keyName, prefix)
   local index = {
-    position = records.keyPositions[keyName], prefix = prefix,
+    keyPosition = records.keyPositions[keyName], prefix = prefix,
     changes = EMPTY, -- entry -> true if the call has added it, and false if it has removed it
   }
   return setmetatable(index, Index)
@@ -83,7 +83,7 @@ function Index:upTo(lastRank, limit)
   local added = #entries
 
   local from, to = "[" .. prefix, "(" .. prefix .. pack(max(0, lastRank + 1))
-  local stored = store.call("ZRANGE", KEYS[self.position], from, to, "BYLEX", "LIMIT", "0", limit + removed)
+  local stored = store.call("ZRANGE", KEYS[self.keyPosition], from, to, "BYLEX", "LIMIT", "0", limit + removed)
   if prefix == "" and changes == EMPTY then
     return stored
   end
@@ -109,7 +109,7 @@ function Index:firstRank()
 end
 
 function Index:prepare()
-  local key, prefix = KEYS[self.position], self.prefix
+  local key, prefix = KEYS[self.keyPosition], self.prefix
   local add, remove
   for entry, present in pairs(self.changes) do
     local member = prefix == "" and entry or prefix .. entry

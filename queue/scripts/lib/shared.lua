@@ -8,7 +8,7 @@ local NEVER = 9007199254740991 -- the largest whole number that Lua holds exactl
 local STEP = 500 -- the most that one sweep does of each kind of work
 local EMPTY = {} -- read, never written
 
--- Each of these modules gets its functions from the file of its name.
+-- The modules. Most get their functions from the file of their name.
 local encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}
 local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
 local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}

@@ -132,9 +132,9 @@ function store.commit()
   end
   for i = 1, #commands do
     local command = commands[i]
+    local name, key = command[1], command[2]
     for first = 3, #command, MAX_ARGUMENTS do
-      local last = first + MAX_ARGUMENTS - 1
-      redis.call(command[1], command[2], unpack(command, first, last < #command and last or #command))
+      redis.call(name, key, unpack(command, first, min(first + MAX_ARGUMENTS - 1, #command)))
     end
   end
 end

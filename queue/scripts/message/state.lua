@@ -71,7 +71,7 @@ function state.move(m, name, rank, serial)
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked + 1
   elseif isNewlyReady(name, serial) then
-      local count = #newlyReady
+    local count = #newlyReady
     newlyReady[count + 1], newlyReady[count + 2] = m, serial
   else
     indexes[name]:add(pack(rank, serial, m[ID]))
