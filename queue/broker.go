@@ -39,6 +39,9 @@ type Config struct {
 	Observe func(took time.Duration, err error)
 	// EncryptionKey encrypts the secrets that are stored. From then on, the store opens with no other.
 	EncryptionKey *encryption.Key
+	// AppendResult appends a result as JSON, for the message that `then` asks for. Its data is read as a source's
+	// bodies are, which is not this package's business. A broker without it leaves such messages to others.
+	AppendResult func(b []byte, result *Result) []byte
 	// WithoutSecrets opens an encrypted store without its key, for work that reads and writes no secret.
 	WithoutSecrets bool
 }
@@ -52,6 +55,9 @@ type Broker struct {
 	Targets   Targets
 	Schedules Schedules
 	Backups   Backups
+	Limits    Limits
+	Results   Results
+	Jobs      Jobs
 	Catalog   *catalog.Catalog
 
 	core    *core
@@ -75,6 +81,12 @@ type (
 	Schedules struct{ *core }
 	// Backups exports and restores queues.
 	Backups struct{ *core }
+	// Limits keeps the caps and rates that queues share.
+	Limits struct{ *core }
+	// Results gives the answers that ended messages, and waits for them.
+	Results struct{ *core }
+	// Jobs describes the counted sets of messages.
+	Jobs struct{ *core }
 )
 
 // core is what those parts share: the ways to the store.
@@ -87,6 +99,7 @@ type core struct {
 	repairs   repairs
 	tasks     *Worklist
 	following *following
+	waiters   waiters
 }
 
 func (c *core) queues() Queues     { return Queues{c} }
@@ -117,12 +130,13 @@ func Open(ctx context.Context, store scripts.Store, cfg Config) (*Broker, error)
 		Config: cfg, Catalog: c.catalog, core: c, pollNow: make(chan struct{}, 1),
 		Queues: Queues{c}, Messages: Messages{c}, Leases: Leases{c},
 		Targets: Targets{c}, Schedules: Schedules{c}, Backups: Backups{c},
+		Limits: Limits{c}, Results: Results{c}, Jobs: Jobs{c},
 	}
 	c.committer = commit.New(commit.Config{
 		Store: store, Prefix: cfg.Prefix, Sender: sender, Channel: channel,
 		MaxMessageBytes: cfg.MaxMessageBytes, RenewedLease: cfg.RenewedLease, MaxTimer: 2 * cfg.PollEvery,
 		Now: cfg.Now, Logger: cfg.Logger, Observe: cfg.Observe,
-		Changed: b.tellWatchers, HasTasks: c.tasks.Add, Repair: c.repairDamage,
+		Changed: b.tellWatchers, HasTasks: c.tasks.Add, Answered: c.waiters.wake, Repair: c.repairDamage,
 		Adopter: c.following.adopter, Offered: c.following.adopt,
 	})
 
@@ -154,6 +168,7 @@ func (b *Broker) poll(ctx context.Context) {
 	for {
 		names, err := b.Queues.Names(ctx)
 		b.core.committer.WakeAll(names)
+		b.core.waiters.wakeAll()
 		wait := b.PollEvery
 		if err != nil {
 			wait = commit.RetryEvery
@@ -175,7 +190,14 @@ func (b *Broker) hear(published string) {
 		return
 	}
 	var sender, collection string
-	if wakeUps, _ := wire.UnpackItems[record.WakeUp](published); len(wakeUps) == 1 {
+	var news record.News
+	if wire.Unpack(published, &news) == nil {
+		// This gateway's own news counts too, since the reply that had it may have been lost.
+		if news.Sender == b.core.committer.Sender {
+			news.Woken = nil
+		}
+		b.core.committer.HearNews(news)
+	} else if wakeUps, _ := wire.UnpackItems[record.WakeUp](published); len(wakeUps) == 1 {
 		if wakeUps[0].Sender != b.core.committer.Sender {
 			b.core.committer.Hear(wakeUps[0])
 		}
@@ -204,6 +226,7 @@ func (b *Broker) Watch(changed func(queue string)) {
 }
 
 func (b *Broker) tellWatchers(queue string) {
+	b.core.waiters.wakeQueue(queue) // it may have been deleted
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, changed := range b.watchers {

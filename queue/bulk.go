@@ -29,11 +29,11 @@ func (ms Messages) Replay(ctx context.Context, queue, id string) (Receipt, error
 	if err != nil {
 		return receipt, err
 	}
-	return ms.change(ctx, commit.NewRequest(queue).Add("replay", done.replayFields()), id, "replay")
+	return ms.change(ctx, commit.NewRequest(queue).Add("replay", done.addressFields()), id, "replay")
 }
 
-// replayFields gives those of scripts/message/replay.lua, for a message that is dead or done.
-func (r *row) replayFields() any {
+// addressFields gives the fields by which an operation finds a message that is dead or done.
+func (r *row) addressFields() any {
 	if r.State != Done {
 		return byID{r.ID}
 	}
@@ -96,7 +96,7 @@ func (ms Messages) ReplayAll(ctx context.Context, queue string, filter Filter, c
 		if m.serial() > s.began.serial { // it has ended since, perhaps after this very call replayed it
 			return
 		}
-		request.Add("replay", m.replayFields()).AddBytes(m.Size)
+		request.Add("replay", m.addressFields()).AddBytes(m.Size)
 	})
 }
 
@@ -110,13 +110,20 @@ func (ms Messages) Purge(ctx context.Context, queue string, filter Filter, curso
 		return 0, "", Invalid("state", "Unacked messages cannot be purged; settle them or cancel their consumer first.")
 	}
 	// In the order that messages flow, so that none slips back past the search.
-	s := ms.newSearch(queue, filter, []section{blockedSection, delayedSection, readySection, deadSection, doneSection})
+	s := ms.newSearch(queue, filter, []section{
+		blockedSection, delayedSection, urgentSection, readySection, groupedSection, deadSection, doneSection,
+	})
+	// A result may have outlived its message's place in the history.
+	if cursor == "" && (filter == Filter{} || filter == Filter{State: Done}) {
+		if err := ms.forgetResults(ctx, queue); err != nil {
+			return 0, "", err
+		}
+	}
 	return s.changeAll(ctx, cursor, func(request *commit.Request, m *row) {
 		switch {
 		case m.CreatedAt > s.began.at && m.serial() > s.began.serial:
 		case m.State == Done:
-			place, _ := historyPlaceOf(m.entry)
-			request.Add("forget", place)
+			request.Add("forget", m.addressFields())
 		default:
 			request.Add("delete", struct{ ID, PayloadID, State string }{m.ID, m.payloadID, string(m.State)})
 		}

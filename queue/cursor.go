@@ -13,7 +13,7 @@ func (s *search) cursor() string {
 	if s.finished() {
 		return ""
 	}
-	packed := wire.Append(nil, s.sections[s.section].index, s.after, s.began.at, s.began.serial)
+	packed := wire.Append(nil, s.sections[s.section].name(), s.after, s.began.at, s.began.serial)
 	return base64.RawURLEncoding.EncodeToString(packed)
 }
 
@@ -22,12 +22,12 @@ func (s *search) resume(cursor string) error {
 	if cursor == "" {
 		return nil
 	}
-	var index string
+	var name string
 	packed, err := base64.RawURLEncoding.DecodeString(cursor)
 	if err == nil {
-		err = wire.Unpack(string(packed), &index, &s.after, &s.began.at, &s.began.serial)
+		err = wire.Unpack(string(packed), &name, &s.after, &s.began.at, &s.began.serial)
 	}
-	s.section = slices.IndexFunc(s.sections, func(candidate section) bool { return candidate.index == index })
+	s.section = slices.IndexFunc(s.sections, func(candidate section) bool { return candidate.name() == name })
 	if err != nil || s.section < 0 || !s.isEntry(s.after) {
 		return Invalid("cursor", "This cursor is not from the same search; start again without one.")
 	}
@@ -46,6 +46,8 @@ func (s *search) isEntry(text string) bool {
 		return CheckID(text) == nil
 	case section.index == record.Behind:
 		return wire.Unpack(text, &name, &number, &name) == nil
+	case section.index == record.Grouped:
+		return wire.Unpack(text, &name, &number, &number, &name) == nil
 	case section.index == record.Done:
 		return wire.Unpack(text, &number, &number, &number) == nil
 	default:

@@ -24,7 +24,7 @@ var commandScript = &scripts.Script{Name: "command", Source: func() string {
 // command runs a command on one of the queue's keys, behind the state machine's back.
 func (q *fixture) command(name, key string, args ...string) []string {
 	q.t.Helper()
-	key = record.Keys(cmp.Or(q.store.Prefix, "sluice"), q.name, "")[slices.Index(record.KeyNames, key)]
+	key = record.Keys(cmp.Or(q.store.Prefix, "sluice"), q.name, "", record.LimitedKeyCount)[slices.Index(record.KeyNames, key)]
 	calls := []scripts.Call{{Script: commandScript, Keys: []string{key}, Args: append([]string{name}, args...)}}
 	q.store.Run(q.ctx, calls)
 	q.ok(calls[0].Err)
@@ -191,7 +191,7 @@ func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 			q.wantSound()
 			q.ok(q.Queues.Drop(q.ctx, name))
 		}
-		for _, key := range record.KeyNames {
+		for _, key := range record.KeyNames[:record.PlainKeyCount] {
 			if !slices.Contains([]string{record.Senders, record.Messages, record.Payloads, record.Events}, key) {
 				try("without "+key, func(q *fixture) { q.command("UNLINK", key) })
 			}

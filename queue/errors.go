@@ -30,7 +30,26 @@ const (
 	ErrQueueFull  = Kind("queue_full")
 	ErrStoreFull  = Kind("store_full")
 	ErrBusy       = Kind("busy")
+
+	ErrNoLimit        = Kind("no_limit")
+	ErrLimitInUse     = Kind("limit_in_use")
+	ErrExpiresFirst   = Kind("expires_first")
+	ErrDebounced      = Kind("debounced")
+	ErrNoResult       = Kind("no_result")
+	ErrTooManyWaiters = Kind("too_many_waiters")
+
+	ErrNoJob       = Kind("no_job")
+	ErrInJob       = Kind("in_job")
+	ErrJobDiffers  = Kind("job_differs")
+	ErrJobFull     = Kind("job_full")
+	ErrJobClosed   = Kind("job_closed")
+	ErrTooManyJobs = Kind("too_many_jobs")
 )
+
+// IsAboutJob reports whether the name in such an [Error] is a job's.
+func (k Kind) IsAboutJob() bool {
+	return k == ErrNoJob || k == ErrJobDiffers || k == ErrJobFull || k == ErrJobClosed || k == ErrTooManyJobs
+}
 
 // ErrUnavailable means that the store did not answer. What was asked may or may not have happened.
 var ErrUnavailable = scripts.ErrUnavailable
@@ -42,7 +61,7 @@ const errChanged = Kind("changed")
 type Error struct {
 	Kind  Kind
 	Queue string
-	Name  string // of the message, target, schedule or consumer
+	Name  string // of the message, target, schedule, consumer, limit or job
 	Verb  string // what was refused
 	State State  // of the message, if it exists
 }
@@ -88,8 +107,46 @@ func (e *Error) Error() string {
 		return "Too many messages are waiting to be stored. None of these was stored; retry shortly."
 	case ErrStoreFull:
 		return "The store is full. Deliveries go on and free it; retry later, or give it more memory or disk."
+	case ErrNoLimit:
+		return fmt.Sprintf("limit '%s' not found.", e.Name)
+	case ErrLimitInUse:
+		return fmt.Sprintf("Queue '%s' names limit '%s'; take it out of that queue's limits first.", e.Queue, e.Name)
+	case ErrExpiresFirst:
+		return fmt.Sprintf("Message '%s' would expire before it fell due; "+
+			"give it an earlier time or a later expiresAt.", e.Name)
 	}
-	return e.Kind.Error()
+	return e.resultText()
+}
+
+// resultText words the refusals that concern results and jobs.
+func (e *Error) resultText() string {
+	switch e.Kind {
+	case ErrDebounced:
+		return fmt.Sprintf("Queue '%s' debounces its messages, so one has no result of its own; "+
+			"leave out waitMs, keepResult, then and job, or use another queue.", e.Queue)
+	case ErrNoResult:
+		return fmt.Sprintf("Message '%s' has no result: it did not ask to keep one, was never published, "+
+			"or its result has been forgotten.", e.Name)
+	case ErrTooManyWaiters:
+		return fmt.Sprintf("This gateway has %d callers waiting for results already. Nothing was stored; "+
+			"retry shortly, or do not wait.", MaxWaiters)
+	case ErrNoJob:
+		return fmt.Sprintf("job '%s' not found.", e.Name)
+	case ErrInJob:
+		return fmt.Sprintf("Message '%s' is in a job that has not finished, so its job and then cannot change; "+
+			"publish under another id.", e.Name)
+	case ErrJobDiffers:
+		return fmt.Sprintf("Job '%s' was begun with another total or then; "+
+			"give the same in all its messages, or use a new job id.", e.Name)
+	case ErrJobFull:
+		return fmt.Sprintf("Job '%s' has all the messages of its total; use a new job id.", e.Name)
+	case ErrJobClosed:
+		return fmt.Sprintf("Job '%s' has finished or been closed, and is kept for a day; use a new job id.", e.Name)
+	case ErrTooManyJobs:
+		return fmt.Sprintf("Queue '%s' has 10,000 open jobs; begin job '%s' when some have finished.", e.Queue, e.Name)
+	default:
+		return e.Kind.Error()
+	}
 }
 
 func (e *Error) existsText() string {

@@ -12,15 +12,16 @@ import (
 
 // A Filter picks messages. A zero field picks all.
 type Filter struct {
-	State    State
-	Key      string
-	Text     string // in the payload, in any letter case
-	From, To int64  // bounds on [Message.At], both included
+	State      State
+	Key        string
+	Group, Job string
+	Text       string // in the payload, in any letter case
+	From, To   int64  // bounds on [Message.At], both included
 }
 
 func (f *Filter) check(queue string) error {
 	err := cmp.Or(
-		CheckQueue(queue), checkKey(f.Key),
+		CheckQueue(queue), checkKey(f.Key), checkGroup(f.Group),
 		CheckRange("from", f.From, 0, MaxInstant), CheckRange("to", f.To, 0, MaxInstant),
 	)
 	if f.State != "" {
@@ -32,7 +33,7 @@ func (f *Filter) check(queue string) error {
 	return err
 }
 
-// matcher gives a test of a message's key, time and text.
+// matcher gives a test of a message's key, group, job, time and text.
 func (f Filter) matcher() func(*Message) bool {
 	var needles []string
 	if f.Text != "" {
@@ -40,6 +41,9 @@ func (f Filter) matcher() func(*Message) bool {
 	}
 	return func(m *Message) bool {
 		if (f.Key != "" && m.Key != f.Key) || m.At() < f.From || (f.To != 0 && m.At() > f.To) {
+			return false
+		}
+		if (f.Group != "" && m.Group != f.Group) || (f.Job != "" && (m.Job == nil || m.Job.ID != f.Job)) {
 			return false
 		}
 		if needles == nil {

@@ -93,6 +93,12 @@ func (f *Followed) Update(ctx context.Context, run Run) error {
 	return err
 }
 
+// Answered keeps the answer to the run's push, which is the result unless the settlement brings another.
+func (f *Followed) Answered(ctx context.Context, answer *Answer) error {
+	_, err := f.renewer.core.leases().Settle(ctx, f.LeaseID, Settlement{Verb: Answered, Answer: answer})
+	return err
+}
+
 // Settle is [Leases.Settle] with any verb, after which the lease is no longer followed or renewed.
 // After [ErrUnavailable] it still is, and the call can be repeated.
 func (f *Followed) Settle(ctx context.Context, how Settlement) error {

@@ -13,8 +13,8 @@ const (
 )
 
 // List gives a page of messages and takes no lease. Waiting messages come in the order
-// that they will run, and dead and done ones newest first. While the cursor is not empty
-// there is more to look at, even if the page is short.
+// that they will run, except that those with a group come group by group. Dead and done ones come newest
+// first. While the cursor is not empty there is more to look at, even if the page is short.
 func (ms Messages) List(
 	ctx context.Context, queue string, filter Filter, limit int, cursor string,
 ) ([]Message, string, error) {
@@ -22,7 +22,7 @@ func (ms Messages) List(
 		return nil, "", err
 	}
 	s := ms.newSearch(queue, filter, []section{
-		unackedSection, readySection, blockedSection, delayedSection,
+		unackedSection, urgentSection, readySection, groupedSection, blockedSection, delayedSection,
 		deadSection.newestFirst(), doneSection.newestFirst(),
 	})
 	s.withPayloads = true

@@ -21,6 +21,8 @@ const (
 	Unacked State = "unacked"
 	Dead    State = "dead"
 	Done    State = "done"
+	// Deleted is no state that a message is in, but the third way in which it can end.
+	Deleted State = "deleted"
 )
 
 // A Message is a stored message. Times are epoch milliseconds by the store's clock.
@@ -39,6 +41,7 @@ type Message struct {
 	Deliveries int
 	Spent      int // attempts
 	Retry      *RetryOverride
+	Options
 
 	ConsumerID string // who holds it; empty unless it is Unacked
 	VisibleAt  int64  // when its lease expires; 0 if there is no deadline
@@ -63,7 +66,7 @@ func messageOf(queue string, r *record.Message) Message {
 		Place: r.Place, Order: r.Serial,
 		Deliveries: r.Deliveries, Spent: r.Spent, Retry: decodeOverride(r.Notes.Retry),
 		payloadID: r.PayloadID, webhookID: r.Notes.WebhookID, mergedAtSerial: r.Notes.MergedAtSerial,
-		bounces: r.Notes.Bounces, log: r.Log,
+		bounces: r.Notes.Bounces, log: r.Log, Options: optionsOf(&r.Notes),
 	}
 	if m.State == Delayed {
 		m.AvailableAt = r.Rank // later than it asked for, under debounce

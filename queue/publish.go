@@ -25,6 +25,7 @@ type Draft struct {
 	Upsert bool // replace a waiting or dead message that has this id
 	Skip   bool // where the id conflicts, succeed and change nothing
 	Retry  *RetryOverride
+	Options
 
 	// IdempotencyKey makes the publish safe to repeat for a day: a repeat of one that stored
 	// its message changes nothing, and succeeds. It is also the id, if that is empty.
@@ -36,7 +37,8 @@ type Draft struct {
 	// Origin is set for a message that is imported or restored.
 	Origin *Origin
 
-	event bool
+	event  bool // it is an alert
+	report bool // it tells of an ending that `then` asked for, so no limit of its queue keeps it out
 }
 
 // Origin is what an imported or restored message brings with it.
@@ -56,8 +58,8 @@ type Origin struct {
 	Delayed bool
 }
 
-// A Result is the outcome for one draft: a receipt, or why it was refused.
-type Result struct {
+// An Outcome is what became of one draft: a receipt, or why it was refused.
+type Outcome struct {
 	Receipt
 	Err error
 }
@@ -79,7 +81,7 @@ func (ms Messages) Publish(ctx context.Context, queue string, draft Draft) (Rece
 
 // PublishAll stores up to [MaxBatch] messages in order, and declares their queue if
 // needed. A draft that is refused does not affect the others.
-func (ms Messages) PublishAll(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
+func (ms Messages) PublishAll(ctx context.Context, queue string, drafts []Draft) ([]Outcome, error) {
 	for {
 		results, err := ms.PublishDeclared(ctx, queue, drafts)
 		if err == nil || !errors.Is(err, ErrNoQueue) {
@@ -92,7 +94,7 @@ func (ms Messages) PublishAll(ctx context.Context, queue string, drafts []Draft)
 }
 
 // PublishDeclared is [Messages.PublishAll] for a queue that must already exist.
-func (ms Messages) PublishDeclared(ctx context.Context, queue string, drafts []Draft) ([]Result, error) {
+func (ms Messages) PublishDeclared(ctx context.Context, queue string, drafts []Draft) ([]Outcome, error) {
 	if err := CheckQueue(queue); err != nil {
 		return nil, err
 	}
@@ -101,7 +103,7 @@ func (ms Messages) PublishDeclared(ctx context.Context, queue string, drafts []D
 	}
 	request := commit.NewRequest(queue)
 	request.IsPublish = true
-	results := make([]Result, len(drafts))
+	results := make([]Outcome, len(drafts))
 	for i := range drafts {
 		draft, result := &drafts[i], &results[i]
 		result.ID = cmp.Or(draft.ID, draft.IdempotencyKey)
@@ -122,11 +124,19 @@ func (ms Messages) PublishDeclared(ctx context.Context, queue string, drafts []D
 		result := &results[i]
 		if result.Err == nil {
 			result.Receipt = publishReceipt(&stored[0], result.ID, request.Now())
-			result.Err = errorOf(&stored[0], queue, result.ID, "publish")
+			result.Err = errorOf(&stored[0], queue, drafts[i].subjectOf(&stored[0], result.ID), "publish")
 			stored = stored[1:]
 		}
 	}
 	return results, nil
+}
+
+// subjectOf names what a refusal of the draft is about.
+func (d *Draft) subjectOf(result *commit.Result, id string) string {
+	if d.Job != nil && Kind(result.Outcome).IsAboutJob() {
+		return d.Job.ID
+	}
+	return id
 }
 
 // publishReceipt also reads the short result of a message that is new and ready.
@@ -139,7 +149,8 @@ func publishReceipt(result *commit.Result, id string, now int64) Receipt {
 
 // CheckDraft reports what would be wrong with a draft in any queue.
 func (ms Messages) CheckDraft(d *Draft) error {
-	err := cmp.Or(checkKey(d.Key), CheckRange("runAt", d.RunAt, 0, MaxInstant), d.Retry.check())
+	err := cmp.Or(checkKey(d.Key), CheckRange("runAt", d.RunAt, 0, MaxInstant), d.Retry.check(),
+		d.Options.check(d.Origin != nil))
 	if d.ID != "" {
 		err = cmp.Or(CheckID(d.ID), err)
 	}
@@ -150,7 +161,7 @@ func (ms Messages) CheckDraft(d *Draft) error {
 		err = cmp.Or(err, CheckRange("delayMs", *d.DelayMs, 0, MaxWaitMs))
 	}
 	// The size of the other forms was judged before they were wrapped.
-	if d.Payload.Form == JSON && !d.event {
+	if d.Payload.Form == JSON && !d.event && !d.report {
 		err = cmp.Or(err, ms.checkSize(d.Payload.Bytes))
 	}
 	return err
@@ -184,14 +195,16 @@ type publishFields struct {
 	Notes        *record.Notes
 	Origin       *originFields
 
-	IdempotencyKey string `wire:"optional"`
+	IdempotencyKey     string `wire:"optional"`
+	Upgrades, IsReport bool   `wire:"optional"`
 }
 
 func (d *Draft) fields(id string) *publishFields {
+	notes := d.notes()
 	return &publishFields{
 		ID: id, Key: d.Key, DelayMs: d.DelayMs, RunAt: d.RunAt, Upsert: d.Upsert, Skip: d.Skip,
-		DedupeMs: d.DedupeMs, Units: d.Units, Notes: d.notes(), Origin: d.Origin.fields(),
-		IdempotencyKey: d.storedIdempotencyKey(id),
+		DedupeMs: d.DedupeMs, Units: d.Units, Notes: notes, Origin: d.Origin.fields(),
+		IdempotencyKey: d.storedIdempotencyKey(id), Upgrades: notes != nil && notes.NeedUpgrade(), IsReport: d.report,
 	}
 }
 
@@ -204,10 +217,12 @@ func (d *Draft) storedIdempotencyKey(id string) string {
 }
 
 func (d *Draft) notes() *record.Notes {
-	if d.Payload.Form == JSON && d.Retry == nil && !d.event {
+	if d.Payload.Form == JSON && d.Retry == nil && !d.event && d.Options == (Options{}) {
 		return nil
 	}
-	notes := &record.Notes{Form: string(d.Payload.Form), Sealed: d.Payload.Form == Merged, Event: d.event}
+	notes := d.Options.notes(d.Origin)
+	notes.Form, notes.Event = string(d.Payload.Form), d.event
+	notes.Sealed = notes.Sealed || d.Payload.Form == Merged
 	if d.Retry != nil {
 		notes.Retry, notes.MaxAttempts = encodeJSON(d.Retry), d.Retry.MaxAttempts
 	}

@@ -40,6 +40,9 @@ func (qs Queues) declare(ctx context.Context, queue string, settings Settings) (
 	if err := CheckQueue(queue); err != nil {
 		return false, err
 	}
+	if err := qs.checkLimitsExist(ctx, settings.Limits, nil); err != nil {
+		return false, err
+	}
 	if err := qs.list(ctx, queue); err != nil {
 		return false, err
 	}
@@ -50,11 +53,12 @@ func (qs Queues) declare(ctx context.Context, queue string, settings Settings) (
 	return true, qs.list(ctx, queue)
 }
 
-// Drop deletes a queue with its messages, leases, targets and schedules.
+// Drop deletes a queue with its messages, leases, targets, schedules and results. Its open jobs are reported first.
 func (qs Queues) Drop(ctx context.Context, queue string) error {
 	if err := CheckQueue(queue); err != nil {
 		return err
 	}
+	qs.reportBeforeDrop(ctx, queue)
 	request := commit.NewRequest(queue).Add("drop", none{})
 	request.EndsCall = true
 	_, dropErr := qs.doOne(ctx, request, queue)

@@ -30,7 +30,7 @@ func (c *core) checker(queue string) *check.Checker {
 	paused.Paused = true
 	return &check.Checker{
 		Reader: c.reader, RunScript: c.runAlone,
-		Queue: queue, Keys: record.Keys(c.cfg.Prefix, queue, ""), Now: c.cfg.Now,
+		Queue: queue, Keys: record.Keys(c.cfg.Prefix, queue, "", record.UpgradedKeyCount), Now: c.cfg.Now,
 		GraceMs: c.cfg.RenewedLease.Milliseconds() / 2, FallbackSettings: encodeJSON(paused),
 		RulesOf: func(stored string) (record.Rules, error) {
 			settings, err := decodeSettings(stored)

@@ -50,6 +50,16 @@ func (c *core) doOne(ctx context.Context, r *commit.Request, name string) (commi
 	return results[0], errorOf(&results[0], r.Queue, name, "")
 }
 
+// doUntilFinished repeats an operation that does a bounded part of its work each time.
+func (c *core) doUntilFinished(ctx context.Context, queue, operation string, fields any, name string) error {
+	for {
+		result, err := c.doOne(ctx, commit.NewRequest(queue).Add(operation, fields), name)
+		if result.Outcome != "more" {
+			return err
+		}
+	}
+}
+
 // doOnMessage runs a request of one operation on a message, which cannot exist if its queue does not.
 func (c *core) doOnMessage(ctx context.Context, r *commit.Request, id, verb string) (commit.Result, error) {
 	if err := cmp.Or(CheckQueue(r.Queue), CheckID(id)); err != nil {
@@ -93,8 +103,12 @@ var errScript = errors.New("an operation failed in the store")
 // errorOf gives the error for a result, or nil if its outcome is a success.
 func errorOf(result *commit.Result, queue, name, verb string) error {
 	switch result.Outcome {
-	case "ok", "done", "created", "upserted", "skipped", "declared", "restored":
+	case "ok", "done", "created", "upserted", "skipped", "declared", "restored", "more":
 		return nil
+	case string(ErrNoLimit):
+		return &Error{Kind: ErrNoLimit, Queue: queue, Name: cmp.Or(result.Reason, name)}
+	case string(ErrLimitInUse):
+		return &Error{Kind: ErrLimitInUse, Queue: result.Reason, Name: name}
 	case "failed":
 		return fmt.Errorf("%w: %s", errScript, scripts.Queue.Locate(result.Reason))
 	}

@@ -37,6 +37,13 @@ type Schedule struct {
 	Overlap string `json:"overlap"` // "skip" while the last run is unsettled, or "allow"
 	Paused  bool   `json:"paused"`
 
+	// These are as in [Options]. A run's expiry counts from its own time, however late it is published.
+	Group         string `json:"group,omitzero"`
+	Priority      int    `json:"priority,omitzero"`
+	ExpireAfterMs int64  `json:"expireAfterMs,omitzero"` // 0 is the queue's
+	KeepResult    bool   `json:"keepResult,omitzero"`
+	Then          string `json:"then,omitzero"`
+
 	NextAt int64 `json:"-"` // 0 if it is paused or has no more runs
 	LastAt int64 `json:"-"` // of the last run that was published
 
@@ -97,7 +104,25 @@ func (s *Schedule) check() error {
 		err = cmp.Or[error](err, &SizeError{Limit: MaxScheduleBytes})
 	}
 	_, timingErr := s.Preview(time.Now().UnixMilli(), 1)
-	return cmp.Or(err, timingErr)
+	options := s.options()
+	return cmp.Or(err, timingErr, options.check(false), CheckRange("expireAfterMs", s.ExpireAfterMs, 0, MaxWaitMs))
+}
+
+func (s *Schedule) options() Options {
+	// A run that its queue refused would stay due, and nobody would be there to be told.
+	options := Options{Group: s.Group, KeepResult: s.KeepResult, Then: s.Then, SkipDebounce: s.KeepResult || s.Then != ""}
+	if s.Priority != 0 {
+		options.Priority = &s.Priority
+	}
+	return options
+}
+
+func (s *Schedule) notesOfNextRun() *record.Notes {
+	draft := Draft{Options: s.options()}
+	if s.ExpireAfterMs > 0 {
+		draft.ExpiresAt = s.NextAt + s.ExpireAfterMs
+	}
+	return draft.notes()
 }
 
 // Save creates or replaces a schedule, and declares its queue if needed. Saving

@@ -12,8 +12,9 @@ import (
 // scanStep is the most messages that one operation reads, so that others get their turn.
 const scanStep = 500
 
-// A section is one index of the store, which a search reads from end to end.
+// A section is one index of the store, or a part of one, which a search reads from end to end.
 type section struct {
+	part      string
 	index     string
 	state     State
 	backwards bool
@@ -21,12 +22,32 @@ type section struct {
 
 var (
 	readySection   = section{index: record.Ready, state: Ready}
+	urgentSection  = section{index: record.Grouped, part: "urgent", state: Ready} // no group, and a priority above 0
+	groupedSection = section{index: record.Grouped, state: Ready}                 // the rest of that index
 	blockedSection = section{index: record.Behind, state: Ready}
 	delayedSection = section{index: record.Delayed, state: Delayed}
 	unackedSection = section{index: record.Unacked, state: Unacked}
 	deadSection    = section{index: record.Dead, state: Dead}
 	doneSection    = section{index: record.Done, state: Done}
 )
+
+// endOfUrgent lies between the two sections of the index of groups.
+var endOfUrgent = wire.Pack("", record.PlainRank)
+
+func (s section) name() string { return s.index + s.part }
+
+// canMatch reports whether a search needs to read the section.
+func (s section) canMatch(f *Filter) bool {
+	switch {
+	case f.State != "" && f.State != s.state:
+		return false
+	case f.Key != "":
+		return s.index != record.Grouped // readySection finds the key's head, wherever that is listed
+	case f.Group != "":
+		return s != urgentSection && s != readySection
+	}
+	return true
+}
 
 func (s section) newestFirst() section {
 	s.backwards = true
@@ -57,7 +78,7 @@ type moment struct{ at, serial int64 }
 func (c *core) newSearch(queue string, filter Filter, sections []section) *search {
 	s := &search{core: c, queue: queue, filter: filter, matches: filter.matcher(), withPayloads: filter.Text != ""}
 	for _, section := range sections {
-		if filter.State == "" || filter.State == section.state {
+		if section.canMatch(&filter) {
 			s.sections = append(s.sections, section)
 		}
 	}
@@ -124,8 +145,13 @@ func (s *search) bounds(section section) (from, to string) {
 	f := s.filter
 	switch {
 	case section == blockedSection && f.Key != "":
-		prefix := wire.Pack(f.Key)
-		from, to = "["+prefix, "("+prefix+"\xff"
+		from, to = boundsOfName(f.Key)
+	case section == groupedSection && f.Group != "":
+		from, to = boundsOfName(f.Group)
+	case section == groupedSection:
+		from = "[" + endOfUrgent
+	case section == urgentSection:
+		to = "(" + endOfUrgent
 	case section.state != Ready:
 		from = "[" + wire.Pack(f.From)
 		if f.To != 0 {
@@ -139,6 +165,12 @@ func (s *search) bounds(section section) (from, to string) {
 		from = "(" + s.after
 	}
 	return from, to
+}
+
+// boundsOfName gives the range of the entries that begin with a name.
+func boundsOfName(name string) (from, to string) {
+	prefix := wire.Pack(name)
+	return "[" + prefix, "(" + prefix + "\xff"
 }
 
 // nextLeased pages the unacked by id, because their index is by deadline and renewals reorder it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,6 +28,10 @@ type Settings struct {
 	MaxMessageBytes     int         `json:"maxMessageBytes"` // 0 is the server's limit
 	Notify              string      `json:"notify"`
 	History             History     `json:"history"`
+	// Limits names the shared limits that its leases draw on.
+	Limits []string `json:"limits"`
+	// ExpireAfterMs is the expiry of the messages that give none, counted from when they fall due.
+	ExpireAfterMs int64 `json:"expireAfterMs"`
 	// Maxsize is RSMQ's limit on a message, in UTF-16 units. Only its own routes judge by it.
 	Maxsize int `json:"maxsize,omitzero"`
 }
@@ -38,11 +43,13 @@ type Rate struct {
 }
 
 // Check accepts no rate, or one whose limit is at most the given one.
-func (r *Rate) Check(most int) error {
+func (r *Rate) Check(most int) error { return r.checkAs("rate", most) }
+
+func (r *Rate) checkAs(field string, most int) error {
 	if r == nil {
 		return nil
 	}
-	return cmp.Or(CheckRange("rate.limit", r.Limit, 1, most), CheckRange("rate.perMs", r.PerMs, 1, MaxWaitMs))
+	return cmp.Or(CheckRange(field+".limit", r.Limit, 1, most), CheckRange(field+".perMs", r.PerMs, 1, MaxWaitMs))
 }
 
 // Debounce holds a key's messages until it has been quiet, or its first has waited long enough.
@@ -62,6 +69,9 @@ type History struct {
 // MaxHeld is the most leases that one queue has out at once.
 const MaxHeld = 100_000
 
+// maxRate is the highest limit of a rate.
+const maxRate = 1_000_000
+
 // DefaultSettings are those of a new queue.
 func (qs Queues) DefaultSettings() Settings {
 	return Settings{
@@ -77,13 +87,15 @@ func (s *Settings) check(queue string, serverMaxBytes int) error {
 		CheckRange("delayMs", s.DelayMs, 0, MaxWaitMs),
 		CheckRange("visibilityTimeoutMs", s.VisibilityTimeoutMs, 0, MaxWaitMs),
 		s.Retry.check(),
-		s.Rate.Check(1_000_000),
+		s.Rate.Check(maxRate),
 		CheckRange("dedupeMs", s.DedupeMs, 0, MaxWaitMs),
 		CheckRange("maxDepth", s.MaxDepth, 0, 1<<31-1),
 		CheckRange("maxMessageBytes", s.MaxMessageBytes, 0, serverMaxBytes),
 		CheckRange("history.count", s.History.Count, 0, 100_000),
 		CheckRange("history.ageMs", s.History.AgeMs, 0, MaxWaitMs),
 		CheckRange("history.maxBytes", s.History.MaxBytes, 0, 1<<40),
+		CheckRange("expireAfterMs", s.ExpireAfterMs, 0, MaxWaitMs),
+		checkLimitNames(s.Limits),
 	)
 	if s.Maxsize != 0 {
 		err = cmp.Or(err, CheckRange("maxsize", s.Maxsize, 1024, 65536))
@@ -107,6 +119,8 @@ func (s *Settings) check(queue string, serverMaxBytes int) error {
 func (s *Settings) rules() record.Rules {
 	rate, debounce := cmp.Or(s.Rate, &Rate{}), cmp.Or(s.Debounce, &Debounce{})
 	return record.Rules{
+		Upgraded: len(s.Limits) > 0 || s.ExpireAfterMs > 0,
+		Limits:   slices.Sorted(slices.Values(s.Limits)), ExpireAfterMs: s.ExpireAfterMs,
 		Paused: s.Paused, MaxHeld: cmp.Or(s.Concurrency, MaxHeld), RateLimit: rate.Limit, RatePerMs: rate.PerMs,
 		DelayMs: s.DelayMs, VisibilityMs: max(1, s.VisibilityTimeoutMs), MaxAttempts: s.Retry.MaxAttempts,
 		QuietMs: debounce.QuietMs, MaxWaitMs: debounce.MaxWaitMs, Keep: debounce.Keep,
@@ -158,6 +172,7 @@ func (qs Queues) Configure(
 		if missing {
 			settings = qs.DefaultSettings()
 		}
+		settings.Limits = slices.Clone(settings.Limits)
 		if err := edit(&settings); err != nil {
 			return settings, false, err
 		}
@@ -171,6 +186,9 @@ func (qs Queues) Configure(
 				return settings, created, err
 			}
 			continue
+		}
+		if err := qs.checkLimitsExist(ctx, settings.Limits, stats.Settings.Limits); err != nil {
+			return settings, false, err
 		}
 		fields := settings.fields()
 		fields.Expected = stats.storedSettings

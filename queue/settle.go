@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sluice/queue/internal/commit"
+	"sluice/queue/internal/record"
 )
 
 // A Verb is something that a holder can do with a lease. Each is an operation of the scripts.
@@ -22,6 +23,8 @@ const (
 	Release  Verb = "release"  // handed back
 	Withhold Verb = "withhold" // handed back before it reached its consumer, so that it counts as no delivery
 	Lose     Verb = "lose"     // the holder's socket dropped
+	// Answered keeps the Answer of a run that goes on, for the result. The lease stays as it is.
+	Answered Verb = "answer"
 )
 
 // The verbs of a target's pusher.
@@ -69,6 +72,9 @@ type Settlement struct {
 	Status   int    // of the HTTP answer, if there was one
 	Response string
 	Advice   string // for the target's operator
+
+	// Answer becomes the result, if the settlement ends a message that keeps one.
+	Answer *Answer
 
 	// HungUp, for Interrupt, means that it was the gateway that ended the push.
 	HungUp bool
@@ -140,6 +146,7 @@ type settleFields struct {
 	Ms, RetryInMs                            int64  `wire:"optional"`
 	Status                                   int    `wire:"optional"`
 	UsualLength, HungUp, Blameless, Follower bool   `wire:"optional"`
+	Answer                                   *record.Answer
 }
 
 func (s Settlement) addTo(r *commit.Request, lease LeaseID, retryInMs int64) {
@@ -149,8 +156,12 @@ func (s Settlement) addTo(r *commit.Request, lease LeaseID, retryInMs int64) {
 		Ms: max(0, s.Ms), UsualLength: s.Ms == UsualLength, RetryInMs: retryInMs,
 		HungUp: s.HungUp, Blameless: s.Blameless, Follower: s.follower,
 	}
-	if s.NewData != "" {
-		r.AddWithPayload(string(s.Verb), fields, s.NewData)
+	payload := s.NewData
+	if s.Answer != nil && s.Verb != Requeue {
+		fields.Answer, payload = s.Answer.record()
+	}
+	if payload != "" {
+		r.AddWithPayload(string(s.Verb), fields, payload)
 	} else {
 		r.Add(string(s.Verb), fields)
 	}

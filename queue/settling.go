@@ -41,7 +41,7 @@ const notHeld = "-"
 
 // SettleAll applies up to [MaxBatch] settlements in order, in one call to the store. It
 // never touches a lease that the subscription does not hold.
-func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Result {
+func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Outcome {
 	queue := s.queue
 	leases := make([]LeaseID, len(settlings))
 	for i, settling := range settlings {
@@ -49,7 +49,7 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Re
 		leases[i] = LeaseID{queue, settling.MessageID, token}
 	}
 
-	results, retryInMs := make([]Result, len(settlings)), make([]int64, len(settlings))
+	results, retryInMs := make([]Outcome, len(settlings)), make([]int64, len(settlings))
 	var reads sync.WaitGroup
 	for i := range settlings {
 		how := &settlings[i].How

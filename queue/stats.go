@@ -25,6 +25,16 @@ type Stats struct {
 	Ready, Delayed, Unacked, Dead, Done int
 	Blocked                             int // of the ready, those that wait behind their key
 
+	// Limits are those that its settings name, without their groups.
+	Limits []Limit
+	// Limited counts the ready messages whose group waits for a limit. LimitedGroup is one such group,
+	// and LimitedBy its limit.
+	Limited                 int
+	LimitedGroup, LimitedBy string
+
+	Results, OpenJobs int
+	ResultBytes       int64
+
 	// Totals since the queue was created.
 	Published, Delivered, Acked, Requeued, Deleted, Updated, Failed, Died int64
 
@@ -65,7 +75,12 @@ func (qs Queues) StatsOver(ctx context.Context, queue string, span Span) (Stats,
 	stats := Stats{Queue: queue, span: span}
 	err := qs.ask(ctx, queue, "stats", statsQuery{span.Field}, stats.decode)
 	stats.decryptSpecs(qs.cfg.EncryptionKey)
-	return stats, err
+	if err != nil {
+		return stats, err
+	}
+	all := []Stats{stats}
+	err = qs.addLimits(ctx, all)
+	return all[0], err
 }
 
 type statsQuery struct{ Span string }
@@ -91,7 +106,7 @@ func (qs Queues) StatsOf(ctx context.Context, queues []string) ([]Stats, error) 
 			}
 		}
 	}
-	return all, nil
+	return all, qs.addLimits(ctx, all)
 }
 
 // AllStats is [Queues.StatsOf] for every queue.
@@ -117,18 +132,19 @@ func (s *Stats) decode(answer *read.Answer) error {
 		Ready: q.Ready, Delayed: q.Delayed, Unacked: q.Unacked, Dead: q.Dead, Done: q.Done, Blocked: q.Blocked,
 		Published: q.Published, Delivered: q.Delivered, Acked: q.Acked, Requeued: q.Requeued,
 		Deleted: q.Deleted, Updated: q.Updated, Failed: q.Failed, Died: q.Died,
-		NextDueAt: answer.NextDueAt,
-		serial:    q.Serial, storedSettings: answer.Settings, samples: samples, span: s.span,
+		NextDueAt: answer.NextDueAt, Limited: q.Limited, LimitedGroup: answer.LimitedGroup, LimitedBy: answer.LimitedBy,
+		Results: q.Results, ResultBytes: q.ResultBytes, OpenJobs: q.OpenJobs,
+		serial: q.Serial, storedSettings: answer.Settings, samples: samples, span: s.span,
 	}
 	if q.RateFreeAt > s.Now {
 		s.RateFreeAt = q.RateFreeAt
 	}
-	if answer.NextReady != "" {
-		next, err := unpackMessage(s.Queue, answer.NextReady)
+	for _, packed := range answer.NextReady {
+		next, err := unpackMessage(s.Queue, packed)
 		if err != nil {
 			return err
 		}
-		s.OldestReadyAt = next.AvailableAt
+		s.OldestReadyAt = min(cmp.Or(s.OldestReadyAt, record.Never), next.AvailableAt)
 	}
 	for _, packed := range answer.HeldWithoutDeadline {
 		held, err := unpackMessage(s.Queue, packed)

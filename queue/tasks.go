@@ -35,13 +35,13 @@ func (c *core) doTasks(ctx context.Context, queue string) {
 	var t tasks
 	err := c.ask(ctx, queue, "tasks", none{}, t.decode)
 	if err == nil {
-		err = errors.Join(c.fire(ctx, queue, &t), c.notify(ctx, queue, &t))
+		err = errors.Join(c.fire(ctx, queue, &t), c.notify(ctx, queue, &t), c.report(ctx, queue, &t))
 	}
 	switch {
-	case err == nil && len(t.events) == scanStep:
+	case err == nil && (len(t.events) == scanStep || t.hasMore):
 		c.tasks.Add(queue)
 	case err != nil && !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNoQueue):
-		c.cfg.Logger.Warn("a schedule or event is held up", "queue", queue, "error", err)
+		c.cfg.Logger.Warn("a schedule, event or report is held up", "queue", queue, "error", err)
 	}
 }
 
@@ -52,19 +52,26 @@ type tasks struct {
 	rules  record.Rules
 	due    []Schedule
 	events []string // entries of the outbox
+
+	reports, bodies []string // the same, and the body of each one's result
+	hasMore         bool     // reports
 }
 
 func (t *tasks) decode(answer *read.Answer) (err error) {
 	t.now, t.events = answer.Now, answer.Events
+	t.reports, t.bodies, t.hasMore = answer.Reports, answer.Strings, answer.HasMore
 	t.due, err = decodeSchedules(answer.Schedules)
-	return cmp.Or(err, wire.Unpack(answer.State, &t.queue), wire.Unpack(answer.Rules, &t.rules))
+	rules, rulesErr := record.UnpackRules(answer.Rules)
+	t.rules = rules
+	return cmp.Or(err, rulesErr, wire.Unpack(answer.State, &t.queue))
 }
 
 // fireFields are those of fire, in scripts/schedule/schedules.lua.
 type fireFields struct {
 	ID, Key, Name           string
 	Revision, RunAt, NextAt int64
-	MayOverlap              bool
+	MayOverlap, Upgrades    bool
+	Notes                   *record.Notes
 }
 
 // fire publishes the runs that are due. The next run is after now, so of those missed
@@ -78,7 +85,9 @@ func (c *core) fire(ctx context.Context, queue string, t *tasks) error {
 			failures = errors.Join(failures, fmt.Errorf("schedule %q: %w", s.Name, err))
 			continue
 		}
+		notes := s.notesOfNextRun()
 		request.AddWithPayload("fire", fireFields{
+			Notes: notes, Upgrades: notes != nil && notes.NeedUpgrade(),
 			ID: s.Name + "@" + strconv.FormatInt(s.NextAt, 10), Key: s.Key, Name: s.Name,
 			Revision: s.revision, RunAt: s.NextAt, NextAt: firstOrNever(runs), MayOverlap: s.Overlap == "allow",
 		}, s.Data)
@@ -103,7 +112,7 @@ func (c *core) notify(ctx context.Context, queue string, t *tasks) error {
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(results, func(r Result) bool { return r.Err != nil }); at >= 0 {
+		if at := slices.IndexFunc(results, func(r Outcome) bool { return r.Err != nil }); at >= 0 {
 			entries, refusal = entries[:at], results[at].Err
 		}
 	}
@@ -118,9 +127,13 @@ func eventDraft(queue string, createdAt int64, entry string) Draft {
 	event := Event{
 		Type: e.Type, At: at, Queue: queue, MessageID: e.MessageID, Key: e.Key, Target: e.Target, Reason: e.Reason,
 	}
+	draft := outboxDraft(queue, createdAt, at, serial, encodeJSON(event))
+	draft.event = true
+	return draft
+}
+
+// outboxDraft has the same id each time that it is made from one entry of a queue's outbox.
+func outboxDraft(queue string, createdAt, at, serial int64, data string) Draft {
 	id := sha256.Sum256(wire.Append(nil, queue, createdAt, at, serial))
-	return Draft{
-		ID: fmt.Sprintf("evt_%x", id[:12]), Payload: Payload{Bytes: encodeJSON(event)},
-		Skip: true, DedupeMs: eventDedupeMs, event: true,
-	}
+	return Draft{ID: fmt.Sprintf("evt_%x", id[:12]), Payload: Payload{Bytes: data}, Skip: true, DedupeMs: eventDedupeMs}
 }

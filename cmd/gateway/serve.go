@@ -114,7 +114,7 @@ func (c *serveCommand) open(ctx context.Context) (_ *gateway, err error) {
 	cfg := api.Config{Budget: shares, PublicURL: publicURL, Pulls: pulls, Logger: logger}
 	if g.store, cfg.Broker, err = c.OpenToServe(ctx, queue.Config{
 		MaxMessageBytes: c.MaxMessageBytes, VisibilityMs: c.DefaultVisibilityTimeoutMs, Logger: logger,
-		Observe:      meters.ObserveRound,
+		Observe: meters.ObserveRound, AppendResult: webhooks.AppendResult,
 		RenewedLease: time.Duration(c.RenewedLeaseMs) * time.Millisecond,
 	}); err != nil {
 		return nil, err

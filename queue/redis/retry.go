@@ -151,7 +151,7 @@ func (s *Store) prepareRetry(ctx context.Context, call *pendingCall) retry {
 		return retryNow
 	case hasCode(call.Err, "CROSSSLOT", "ERR CROSSSLOT"):
 		if !call.batched {
-			call.Err = fmt.Errorf("%w; put a name between the braces of REDIS_KEY_PREFIX, as in {sluice}", call.Err)
+			call.Err = fmt.Errorf("%w; %w", call.Err, scripts.ErrCrossSlot)
 			return noRetry
 		}
 		// The server is sharded behind one endpoint, which it does not say before this. It ran none of the batch.

@@ -7,6 +7,7 @@ local MAX_FAILED_OPERATIONS = 16
 local OFFER_WAIT_MS = 200 -- before a gateway that has left a sweep's offers to others calls again
 
 local NO_QUEUE = { outcome = "no_queue" }
+local NEEDS_NO_QUEUE = { declare = true, saveLimit = true, deleteLimit = true }
 
 -- Most queues have the same rules, and no call changes them in place.
 local packedRules, decodedRules
@@ -20,12 +21,31 @@ local function readQueue()
   queue, rules, storedState = nil, nil, packedState
   if packed then
     if packed ~= packedRules then
-      decodedRules = unpackValues(packed)
+      decodedRules = encoding.decodeRules(packed)
       packedRules = packed
     end
     queue, rules = encoding.decode(records.queue, packedState), decodedRules
   end
   return true
+end
+
+local function keysNeeded()
+  local counts = records.keyCounts
+  return rules and ((rules.limits and counts.limited) or (rules.upgraded and counts.upgraded)) or counts.plain
+end
+
+-- loadRelated reads in one go what the operations will need besides their messages.
+local function loadRelated(list, ids)
+  local names = {}
+  for i = 1, #list do
+    local o = list[i]
+    local m = o.id and messages:get(o.id)
+    names[#names + 1] = (o.notes or (m and m[NOTES]) or EMPTY).group
+  end
+  groups.load(names)
+  if queue.results > 0 then
+    results.load(ids)
+  end
 end
 
 local function runOperations(failures)
@@ -39,31 +59,58 @@ local function runOperations(failures)
     end
   end
   messages:load(ids)
+  if rules and rules.upgraded then
+    loadRelated(list, ids)
+  end
 
-  local results = {}
+  local given = {}
   for i = 1, #list do
     local o = list[i]
     blame = i
     if failures[i] then
-      results[i] = { outcome = "failed", reason = failures[i] }
-    elseif queue or o.op == "declare" then
-      results[i] = operations[o.op](o)
+      given[i] = { outcome = "failed", reason = failures[i] }
+    elseif queue or NEEDS_NO_QUEUE[o.op] then
+      given[i] = operations[o.op](o)
     else
-      results[i] = NO_QUEUE
+      given[i] = NO_QUEUE
     end
   end
   blame = "data"
-  return results
+  return given
 end
 
 local function saveQueue()
-  if min(state.leasable(), queue.blocked, queue.delayed, queue.unacked, queue.dead, queue.done) < 0 then
+  if min(state.leasable() - queue.grouped, queue.blocked, queue.delayed, queue.unacked, queue.dead, queue.done) < 0 then
     damaged("a count of messages is below zero")
   end
   if store.hasChanges() or encoding.encode(records.queue, queue) ~= storedState then
     trend.record()
     queue.writtenAt = now
     store.later("HSET", store.key("meta"), "state", encoding.encode(records.queue, queue))
+  end
+end
+
+-- serveQueue is what follows the operations, if the queue exists.
+local function serveQueue()
+  if call.demands and rules.limits then
+    limits.refresh()
+  end
+  if call.demands then
+    leases.grant(call.demands)
+  end
+  if call.limits or rules.limits then
+    limits.conclude()
+  end
+  if rules.upgraded then
+    groups.save()
+    results.trim()
+  end
+  state.indexNewlyReady()
+  history.trim()
+  saveQueue()
+  reply.revision, reply.sweepAt = queue.revision, queue.sweepAt
+  if call.leftOffers then
+    reply.sweepAt = now + OFFER_WAIT_MS
   end
 end
 
@@ -85,6 +132,10 @@ local function wakeOthers(sweepAtBefore, revisionBefore)
     }
     store.later("PUBLISH", call.channel, encoding.packItem(records.wakeUp, wakeUp))
   end
+  if reply.woken or reply.answered then
+    local news = { sender = call.sender, queue = call.queue, woken = reply.woken, answered = reply.answered }
+    store.later("PUBLISH", call.channel, pack(news))
+  end
 end
 
 -- prepare does all of a call but its writes, and gives its answer.
@@ -104,7 +155,9 @@ local function prepare(failures)
   if not readQueue() then
     return { pack({ locked = true }) }
   end
+  needKeys(keysNeeded())
   state.begin()
+  call.editedGroups, call.runningByGroup = {}, {}
 
   local sweepAtBefore, revisionBefore = NEVER, 0
   if queue then
@@ -121,16 +174,16 @@ local function prepare(failures)
   reply.results = runOperations(failures)
 
   if queue then
-    if call.demands then
-      leases.grant(call.demands)
-    end
-    state.indexNewlyReady()
-    history.trim()
-    saveQueue()
-    reply.revision, reply.sweepAt = queue.revision, queue.sweepAt
-    if call.leftOffers then
-      reply.sweepAt = now + OFFER_WAIT_MS
-    end
+    serveQueue()
+  elseif call.limits then
+    limits.conclude()
+  end
+  for name in pairs(call.woken or EMPTY) do
+    reply.woken = reply.woken or {}
+    table.insert(reply.woken, name)
+  end
+  if #KEYS > keysNeeded() then
+    reply.keyCount = keysNeeded()
   end
 
   local packedReply = pack(reply)
@@ -156,6 +209,8 @@ local function main(keys, args, shared)
       return answer
     elseif blame == "store" then
       error(answer, 0)
+    elseif blame == "keys" then
+      return { pack({ lacksKeys = true, keyCount = call.keyCount }) }
     elseif blame == "data" then
       return { pack({ damage = tostring(answer) }) }
     end

@@ -27,11 +27,12 @@ var (
 	Queue = join("queue",
 		"lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "lib/store.lua", "lib/hash.lua", "lib/index.lua",
 		"lib/*.lua", "queue/*.lua", "message/*.lua", "lease/leases.lua", "lease/*.lua", "target/*.lua",
-		"schedule/*.lua", "main.lua")
+		"group/*.lua", "limit/limits.lua", "limit/*.lua", "result/*.lua", "schedule/*.lua", "main.lua")
 	// Read answers a question about one queue, and writes nothing.
 	Read = join("read",
 		"lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "read/store.lua", "read/messages.lua",
-		"read/history.lua", "read/stats.lua", "read/schedules.lua", "read/dump.lua", "read/main.lua")
+		"read/history.lua", "read/stats.lua", "read/schedules.lua", "read/results.lua", "read/limits.lua",
+		"read/dump.lua", "read/main.lua")
 	// Repair locks one queue, and applies the corrections that a check has found.
 	Repair = join("repair", "lib/records.lua", "lib/shared.lua", "lib/encoding.lua", "repair.lua")
 	// Catalog reads or changes one document that belongs to no queue.

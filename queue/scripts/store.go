@@ -9,6 +9,9 @@ import (
 // ErrUnavailable means that the store did not answer. What was asked may or may not have happened.
 var ErrUnavailable = errors.New("the store is unavailable")
 
+// ErrCrossSlot means that the store is sharded, and a call's keys are not all in one slot.
+var ErrCrossSlot = errors.New("put a name between the braces of REDIS_KEY_PREFIX, as in {sluice}")
+
 // A Store runs scripts. It is safe for concurrent use.
 type Store interface {
 	// Run makes the calls in order and fills in their replies. A call that has

@@ -151,7 +151,7 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	}
 	memory.ShrinkTo(len(members) * batchMemberBytes)
 
-	results, drafts := make([]queue.Result, len(members)), make([]queue.Draft, 0, len(members))
+	results, drafts := make([]queue.Outcome, len(members)), make([]queue.Draft, 0, len(members))
 	for i := range members {
 		draft, err := draftOf(&members[i].Value)
 		results[i].Err = cmp.Or(members[i].Err, err)
@@ -165,7 +165,7 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	}
 
 	reply := append(make([]byte, 0, 200*len(results)), `{"results":`...)
-	reply, err = appendList(reply, results, func(b []byte, result *queue.Result) ([]byte, error) {
+	reply, err = appendList(reply, results, func(b []byte, result *queue.Outcome) ([]byte, error) {
 		if result.Err == nil {
 			*result, stored = stored[0], stored[1:]
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -82,7 +83,7 @@ func FuzzPatch(f *testing.F) {
 		settings := before
 		if err := Patch([]byte(patch), &settings, queue.Settings{}); err != nil {
 			wantNamedRefusal(t, err)
-			if settings != before {
+			if !reflect.DeepEqual(settings, before) {
 				t.Fatalf("a refused patch changed the settings to %+v", settings)
 			}
 		}

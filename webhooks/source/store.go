@@ -49,7 +49,7 @@ type batch struct {
 	queue  string
 	drafts []queue.Draft
 
-	results []queue.Result // of the drafts that were tried
+	results []queue.Outcome // of the drafts that were tried
 }
 
 // batchesOf derives from requestID the id of a member that has none, unless that is empty too.
@@ -100,11 +100,11 @@ func (s *Service) publish(ctx context.Context, batches []batch) (Result, error) 
 
 // publishBatch stops at a refusal that may pass, or a retry would store members behind later ones of their key.
 func (s *Service) publishBatch(ctx context.Context, b *batch) {
-	mayPass := func(result queue.Result) bool { return result.Err != nil && !errors.Is(result.Err, queue.ErrTooLarge) }
+	mayPass := func(result queue.Outcome) bool { return result.Err != nil && !errors.Is(result.Err, queue.ErrTooLarge) }
 	for len(b.results) < len(b.drafts) {
 		results, err := s.broker.Messages.PublishAll(ctx, b.queue, firstThatFit(b.drafts[len(b.results):]))
 		if err != nil {
-			results = []queue.Result{{Err: err}}
+			results = []queue.Outcome{{Err: err}}
 		}
 		b.results = append(b.results, results...)
 		if slices.ContainsFunc(results, mayPass) {

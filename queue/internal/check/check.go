@@ -1,6 +1,6 @@
 // Package check finds where a queue's stored data disagrees with itself, and repairs it.
 //
-// The records are the truth: messages, consumers, schedules, remembered ids and history pages.
+// The records are the truth: messages, consumers, schedules, remembered ids, history pages, results and jobs.
 // A check reads all that the queue has stored, works out from the records what the indexes and
 // counts should be, and compares. A repair then writes the difference.
 package check

@@ -61,6 +61,11 @@ func (r *rebuild) compare() {
 		{"targets", was.Targets, is.Targets},
 		{"schedules", was.Schedules, is.Schedules},
 		{"leases under the rate limit", was.RateUsed, is.RateUsed},
+		{"messages that a group lists", was.Grouped, is.Grouped},
+		{"messages whose group waits for a limit", was.Limited, is.Limited},
+		{"results", was.Results, is.Results},
+		{"bytes of results", int(was.ResultBytes), int(is.ResultBytes)},
+		{"open jobs", was.OpenJobs, is.OpenJobs},
 		{"serial numbers", int(was.Serial), int(is.Serial)},
 	} {
 		if count.was != count.is {

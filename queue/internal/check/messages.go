@@ -59,6 +59,7 @@ func (r *rebuild) makeDead(m *record.Message, reason string) {
 	m.Notes.Run, m.Notes.Unanswered, m.Notes.Later, m.Notes.RetryIn = nil, "", nil, nil
 	m.Log += wire.PackItems(record.Attempt{At: now, Verdict: "unreadable", Response: reason})
 	r.queue.Died++
+	r.endAsDead(m, reason)
 	if r.rules.Notify != "" && !m.Notes.Event {
 		event := record.Event{Type: "message.dead", MessageID: m.ID, Key: m.Key, Reason: reason}
 		r.addEntry(record.Events, now, r.nextSerial(), event)
@@ -121,10 +122,17 @@ func (r *rebuild) rebuildStates() {
 	for _, m := range r.messages {
 		want(r, record.Messages, m.ID, *m, wire.PackRecord)
 		*counts[m.State]++
-		if m.State == record.Ready && m.Blocked {
+		switch {
+		case m.State == record.Ready && m.Blocked:
 			r.queue.Blocked++
-		} else {
+		case m.State == record.Ready && m.Notes.IsGrouped():
+			r.addEntry(record.Grouped, m.Notes.Group, m.Notes.GroupRank(), m.Serial, m.ID)
+			r.queue.Grouped++
+		default:
 			r.addEntry(m.State, m.Rank, m.Serial, m.ID)
+		}
+		if m.Notes.ExpiresAt != 0 && (m.State == record.Ready || m.State == record.Delayed) {
+			r.addEntry(record.Expiries, m.Notes.ExpiresAt, m.ID)
 		}
 		if m.State == record.Delayed {
 			firstDue = min(firstDue, m.Rank)

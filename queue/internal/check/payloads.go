@@ -34,6 +34,7 @@ func (r *rebuild) hasPayload(id string, wantedSize int) bool {
 func (r *rebuild) findOrphans() {
 	for _, m := range r.messages {
 		r.usedPayloads[m.PayloadID] = true // a damaged one goes when its dead message does
+		r.useBody(m.Notes.Answer)
 	}
 	for _, id := range r.spentPayloads {
 		r.usedPayloads[id] = true

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	"sluice/queue/internal/record"
 	"sluice/queue/internal/wire"
@@ -37,13 +38,18 @@ func (r *rebuild) run() {
 	r.readMeta()
 	r.readMessages()
 	r.rebuildHistory()
+	r.rebuildResults()
+	r.keepReports()
 	r.findOrphans()
 	r.rebuildLines()
 	r.rebuildStates()
+	r.rebuildGroups()
+	r.rebuildJobs()
 	r.rebuildConsumers()
 	r.rebuildSeen()
 	r.rebuildSchedules()
 	r.keepEvents()
+	r.wantRules()
 }
 
 func (r *rebuild) report(format string, args ...any) {
@@ -90,6 +96,7 @@ func (r *rebuild) readMeta() {
 	q := r.storedQueue
 	q.Ready, q.Blocked, q.Delayed, q.Unacked, q.Dead, q.Done, q.DoneBytes = 0, 0, 0, 0, 0, 0, 0
 	q.Seen, q.Targets, q.Schedules, q.RateUsed = 0, 0, 0, 0
+	q.Grouped, q.Limited, q.Results, q.ResultBytes, q.OpenJobs = 0, 0, 0, 0, 0
 	r.queue = q
 
 	settings := meta["settings"]
@@ -99,18 +106,30 @@ func (r *rebuild) readMeta() {
 		settings = r.FallbackSettings
 		rules, _ = r.RulesOf(settings) // the defaults can be read
 	}
-	var storedRules record.Rules
-	_ = wire.Unpack(meta["rules"], &storedRules) // if they cannot be read, they differ
+	storedRules, _ := record.UnpackRules(meta["rules"]) // if they cannot be read, they differ
 	rules.Restoring = storedRules.Restoring
+	rules.Upgraded = rules.Upgraded || storedRules.Upgraded
 	r.rules = rules
 	r.wanted[record.Meta]["settings"] = settings
-	want(r, record.Meta, "rules", rules, packTable)
 
 	for _, span := range record.Spans {
 		samples, err := wire.UnpackItems[record.Sample](meta[span.Field])
 		if err == nil && len(samples) > 0 {
 			r.keep(record.Meta, span.Field)
 		}
+	}
+}
+
+// wantRules comes last, since whatever the queue holds may show that it has been upgraded.
+func (r *rebuild) wantRules() {
+	needsUpgrade := func(m *record.Message) bool { return m.Notes.NeedUpgrade() }
+	kept := len(r.wanted[record.Results]) + len(r.wanted[record.Jobs]) + len(r.wanted[record.Reports])
+	r.rules.Upgraded = r.rules.Upgraded || kept > 0 || slices.ContainsFunc(r.messages, needsUpgrade)
+
+	r.wanted[record.Meta]["rules"] = r.rules.Pack()
+	stored, err := record.UnpackRules(r.stored.keys[record.Meta]["rules"])
+	if err == nil && stored.Pack() == r.rules.Pack() {
+		r.keep(record.Meta, "rules")
 	}
 }
 

@@ -9,11 +9,12 @@ import (
 var (
 	hashes = []string{
 		record.Meta, record.Messages, record.Lines, record.Consumers, record.Targets,
-		record.Pages, record.PageContents, record.Seen, record.Schedules,
+		record.Pages, record.PageContents, record.Seen, record.Schedules, record.Groups, record.Results, record.Jobs,
 	}
 	indexes = []string{
 		record.Ready, record.Delayed, record.Unacked, record.Dead, record.Behind, record.Done,
 		record.Roster, record.Rate, record.SeenOrder, record.Timetable, record.Events,
+		record.Grouped, record.Turns, record.Limited, record.Expiries, record.ResultOrder, record.JobOrder, record.Reports,
 	}
 )
 

@@ -48,9 +48,12 @@ type reply struct {
 	HasTasks       bool
 	NeededBytes    int // the size of a message that it had no room to lease
 
-	// Either of these means that the call did nothing.
-	Locked bool
-	Damage string
+	Woken, Answered []string // as in [record.News]
+	KeyCount        int      // how many keys its calls need, if that has changed
+
+	// Any of these means that the call did nothing.
+	Locked, LacksKeys bool
+	Damage            string
 }
 
 func (c *Committer) encode(call *call) scripts.Call {
@@ -68,7 +71,7 @@ func (c *Committer) encode(call *call) scripts.Call {
 	}
 	fields := record.Call{
 		Operations: wire.Array(count, operations...),
-		Nonce:      call.nonce, Sequence: call.sequence,
+		Nonce:      call.nonce, Queue: call.queue.name, Sequence: call.sequence,
 		MaxMessageBytes: c.MaxMessageBytes,
 		RenewedLeaseMs:  c.RenewedLease.Milliseconds(), HeartbeatMs: c.RenewedLease.Milliseconds() / 5,
 		MaxLeasedBytes: call.maxLeasedBytes, Adopter: c.Adopter(),
@@ -80,10 +83,11 @@ func (c *Committer) encode(call *call) scripts.Call {
 		fields.Now = c.Now().UnixMilli()
 	}
 	if c.Sender != "" {
-		fields.Sender, fields.Queue, fields.Channel, fields.Unheard = c.Sender, call.queue.name, c.Channel, call.unheard
+		fields.Sender, fields.Channel, fields.Unheard = c.Sender, c.Channel, call.unheard
 	}
 	args[0] = msgp.UnsafeString(wire.AppendItem(make([]byte, 0, len(fields.Operations)+256), &fields))
-	return scripts.Call{Script: scripts.Queue, Keys: call.queue.keys, Args: args, Independent: true}
+	keys := call.queue.keys
+	return scripts.Call{Script: scripts.Queue, Keys: keys, Args: args, Independent: len(keys) < record.LimitedKeyCount}
 }
 
 // conclude hands out a call's reply. If it fails, it has handed out nothing.
@@ -94,6 +98,13 @@ func (c *Committer) conclude(ctx context.Context, call *call, made *scripts.Call
 	var r reply
 	if err := wire.Unpack(made.Reply[0], &r); err != nil {
 		return fmt.Errorf("%w: %w", scripts.ErrUnavailable, err)
+	}
+	if r.KeyCount != 0 {
+		call.queue.keys = record.Keys(c.Prefix, call.queue.name, c.Sender, r.KeyCount)
+	}
+	if r.LacksKeys {
+		c.repeat(call)
+		return nil
 	}
 	if r.Locked || r.Damage != "" {
 		c.hold(ctx, call, scripts.Queue.Locate(r.Damage))
@@ -113,6 +124,7 @@ func (c *Committer) conclude(ctx context.Context, call *call, made *scripts.Call
 	if len(r.Offers) > 0 {
 		c.Offered(call.queue.name, r.Offers)
 	}
+	c.HearNews(record.News{Queue: call.queue.name, Woken: r.Woken, Answered: r.Answered})
 	if r.Revision == 0 {
 		c.refuseConsumers(call, ErrNoQueue)
 	} else {

@@ -44,6 +44,8 @@ type Config struct {
 	Changed func(queue string)
 	// HasTasks hears of a queue in which a schedule is due or an event waits.
 	HasTasks func(queue string)
+	// Answered hears of messages that have a new result or answer.
+	Answered func(queue string, ids []string)
 	// Adopter gives a name for this gateway while it adopts followed leases, and otherwise "".
 	Adopter func() string
 	// Offered hears of the followed leases that a sweep has offered to this gateway.

@@ -21,7 +21,7 @@ const (
 // Its requests go back, and wait until the queue can be tried again.
 func (c *Committer) hold(ctx context.Context, call *call, damage string) {
 	q := call.queue
-	giveUpAt := c.putBack(call).Add(maxHold)
+	giveUpAt := c.putOnHold(call).Add(maxHold)
 	repaired := make(chan struct{})
 	c.repairs.Go(func() {
 		defer close(repaired)
@@ -49,8 +49,8 @@ func (c *Committer) hold(ctx context.Context, call *call, damage string) {
 	})
 }
 
-// putBack returns a call's requests to the front, and puts its queue on hold. It says since when that has been so.
-func (c *Committer) putBack(call *call) time.Time {
+// putOnHold keeps a call's queue out of the rounds, and says since when that has been so.
+func (c *Committer) putOnHold(call *call) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q := call.queue
@@ -58,6 +58,21 @@ func (c *Committer) putBack(call *call) time.Time {
 	if q.heldSince.IsZero() {
 		q.heldSince = time.Now()
 	}
+	c.putBack(call)
+	return q.heldSince
+}
+
+// repeat has a call that did nothing made again in the next round.
+func (c *Committer) repeat(call *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.putBack(call)
+	c.markDirty(call.queue)
+}
+
+// putBack returns a call's requests to the front.
+func (c *Committer) putBack(call *call) {
+	q := call.queue
 	for _, r := range slices.Backward(call.requests) {
 		if r.IsPublish {
 			q.publishes = slices.Insert(q.publishes, 0, r)
@@ -66,7 +81,6 @@ func (c *Committer) putBack(call *call) time.Time {
 			q.urgent = slices.Insert(q.urgent, 0, r)
 		}
 	}
-	return q.heldSince
 }
 
 func (c *Committer) release(q *queueState) {

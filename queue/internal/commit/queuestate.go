@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"strings"
 	"time"
 
 	"sluice/queue/internal/record"
@@ -9,7 +10,7 @@ import (
 // A queueState is what the committer keeps for one queue. Committer.mu guards it.
 type queueState struct {
 	name string
-	keys []string
+	keys []string // as many as its last reply asked for; only its call in flight uses them
 
 	urgent    []*Request // settles, renewals and all else but publishes
 	publishes []*Request
@@ -40,7 +41,7 @@ func (q *queueState) isBusy() bool { return q.inFlight != nil || q.onHold }
 func (c *Committer) stateOf(queue string) *queueState {
 	q := c.queues[queue]
 	if q == nil {
-		q = &queueState{name: queue, keys: record.Keys(c.Prefix, queue, c.Sender)}
+		q = &queueState{name: queue, keys: record.Keys(c.Prefix, queue, c.Sender, record.PlainKeyCount)}
 		c.queues[queue] = q
 	}
 	return q
@@ -142,6 +143,16 @@ func (c *Committer) Hear(wakeUp record.WakeUp) {
 		c.markDirty(q)
 	} else {
 		c.markDirtyInMs(q, wakeUp.SweepInMs)
+	}
+}
+
+// HearNews takes the news of a call, whether this gateway's or another's.
+func (c *Committer) HearNews(news record.News) {
+	for _, queue := range news.Woken {
+		c.Wake(strings.Clone(queue)) // it would otherwise keep a whole reply in memory
+	}
+	if len(news.Answered) > 0 {
+		c.Answered(news.Queue, news.Answered)
 	}
 }
 

@@ -66,7 +66,7 @@ type Result struct {
 	Held              int
 	Message, Settings string
 	Token, ConsumerID string
-	Reason            string // the error that it raised, if its outcome is "failed"
+	Reason            string // the error that it raised if its outcome is "failed", or what stands in its way
 }
 
 // NewRequest gives a request with no operations.

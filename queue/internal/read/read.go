@@ -45,12 +45,19 @@ type Answer struct {
 	Cursor string
 	IDs    []string
 
-	Settings, Samples, NextReady string
-	NextDueAt                    int64
-	HeldWithoutDeadline          []string
-	Consumers                    []struct{ Record, Spec string }
+	Settings, Samples       string
+	NextReady               []string
+	LimitedGroup, LimitedBy string
+	NextDueAt               int64
+	HeldWithoutDeadline     []string
+	Consumers               []struct{ Record, Spec string }
 
-	Schedules, Events []string
+	Schedules, Events, Reports []string
+	HasMore                    bool
+
+	Result, Message string
+	Jobs            []string
+	Fields          []string // each followed by its value
 
 	NoQueue bool
 	Damage  string
@@ -75,8 +82,18 @@ func (r *Reader) Ask(ctx context.Context, queue, operation string, fields any) (
 	return answer, answer.Err
 }
 
+// AskLimits is [Reader.Ask] for an operation of scripts/read/limits.lua.
+func (r *Reader) AskLimits(ctx context.Context, operation string, fields any) (*Answer, error) {
+	answer := &r.ask(ctx, []string{""}, record.LimitedKeyCount, operation, fields)[0]
+	return answer, answer.Err
+}
+
 // AskEach asks several queues the same question, in one round trip.
 func (r *Reader) AskEach(ctx context.Context, queues []string, operation string, fields any) []Answer {
+	return r.ask(ctx, queues, record.UpgradedKeyCount, operation, fields)
+}
+
+func (r *Reader) ask(ctx context.Context, queues []string, keyCount int, operation string, fields any) []Answer {
 	q := question{Op: operation}
 	if r.now != nil {
 		q.Now = r.now().UnixMilli()
@@ -84,7 +101,7 @@ func (r *Reader) AskEach(ctx context.Context, queues []string, operation string,
 	args := []string{string(wire.AppendTable(nil, q, fields))}
 	calls := make([]scripts.Call, len(queues))
 	for i, queue := range queues {
-		keys := record.Keys(r.prefix, queue, "")
+		keys := record.Keys(r.prefix, queue, "", keyCount)
 		calls[i] = scripts.Call{Script: scripts.Read, Keys: keys, Args: args, ReadOnly: true}
 	}
 	r.run(ctx, calls)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sluice/queue/internal/wire"
@@ -19,6 +20,10 @@ func Lua() string {
 	fmt.Fprintf(&lua, "\nrecords.LOG_LENGTH = %d\n", LogLength)
 	fmt.Fprintf(&lua, "records.UNREADABLE_PAYLOAD = %q\n", UnreadablePayload)
 	fmt.Fprintf(&lua, "records.EXECUTION_MARK = %s\n", quote(ExecutionMark))
+	fmt.Fprintf(&lua, "records.UPGRADED_MARK = %s\n", quote(UpgradedMark))
+	fmt.Fprintf(&lua, "records.PLAIN_RANK = %d\n", PlainRank)
+	fmt.Fprintf(&lua, "\nrecords.keyCounts = { plain = %d, upgraded = %d, limited = %d }\n",
+		PlainKeyCount, UpgradedKeyCount, LimitedKeyCount)
 	lua.WriteString("\nrecords.keyPositions = {\n")
 	for i, name := range KeyNames {
 		fmt.Fprintf(&lua, "  [%q] = %d,\n", name, i+1)
@@ -30,7 +35,8 @@ func Lua() string {
 	lua.WriteString("}\n")
 
 	writeLayout(&lua, "call", Call{})
-	writeLayout(&lua, "queue", Queue{})
+	writeLayout(&lua, "queue", Queue{}, wire.Names(Upgrades{})...)
+	writeLayout(&lua, "group", Group{})
 	writeLayout(&lua, "attempt", Attempt{})
 	writeLayout(&lua, "member", Member{})
 	writeLayout(&lua, "kept", Kept{})
@@ -103,21 +109,25 @@ records.%s = {
 }
 `
 
-func writeLayout(lua *strings.Builder, name string, layout any) {
+// writeLayout takes the names of the numbers that are zero if a stored record ends before them.
+func writeLayout(lua *strings.Builder, name string, layout any, zeroIfAbsent ...string) {
 	names := wire.Names(layout)
-	values := make([]string, len(names))
+	fields, values := make([]string, len(names)), make([]string, len(names))
 	for i, field := range names {
-		values[i] = "r." + field
+		fields[i], values[i] = field+" = "+field, "r."+field
+		if slices.Contains(zeroIfAbsent, field) {
+			fields[i] += " or 0"
+		}
 		if wire.IsOptional(layout, i) {
 			values[i] += " or false" // a nil would end the array
 		}
 	}
 	fmt.Fprintf(lua, layoutTemplate, name, len(names),
-		list(names, "    ", "%s"), list(names, "      ", "%[1]s = %[1]s"), list(values, "      ", "%s"))
+		list(names, "    "), list(fields, "      "), list(values, "      "))
 }
 
-// list formats each name, and sets them out three to a line.
-func list(names []string, indent, format string) string {
+// list sets names out three to a line.
+func list(names []string, indent string) string {
 	text := indent
 	for i, name := range names {
 		switch {
@@ -127,7 +137,7 @@ func list(names []string, indent, format string) string {
 		default:
 			text += ", "
 		}
-		text += fmt.Sprintf(format, name)
+		text += name
 	}
 	return text
 }

@@ -5,6 +5,12 @@
 // of the stored format. Times are epoch milliseconds by the store's clock.
 package record
 
+import (
+	"strings"
+
+	"sluice/queue/internal/wire"
+)
+
 //go:generate go run ./generate ../../scripts/lib/records.lua
 
 // Never is the time that does not come: the largest whole number that Lua holds exactly.
@@ -32,6 +38,22 @@ type Queue struct {
 	DoneBytes                int64
 	Seen, Targets, Schedules int
 	RestoredFrom             string // the id of the last backup whose restore ended here
+
+	Upgrades
+}
+
+// Upgrades are the counts of an upgraded queue. A stored record may end before them, and they are then zero.
+type Upgrades struct {
+	Grouped   int   // of the leasable, those that their group lists
+	Limited   int   // of those, the ones whose group waits for a limit
+	PlainTurn int64 // the turn of the messages that no group lists
+	// RecheckUpTo is the rank up to which the limited groups are to be looked at again, since a limit has changed.
+	RecheckUpTo    int64
+	LimitsRevision int64 // the sum of its limits' revisions when that was last done
+
+	Results     int
+	ResultBytes int64
+	OpenJobs    int
 }
 
 // Rules is the table of a queue's settings, as the scripts need them.
@@ -55,6 +77,27 @@ type Rules struct {
 	HistoryCount int
 	HistoryAgeMs int64
 	HistoryBytes int64
+
+	Upgraded      bool     `wire:"optional"` // see scripts/queue/settings.lua
+	Limits        []string `wire:"optional"` // sorted
+	ExpireAfterMs int64    `wire:"optional"`
+}
+
+// UpgradedMark begins the stored rules of an upgraded queue. It is the one byte that MessagePack never uses.
+const UpgradedMark = "\xc1"
+
+// Pack gives the rules as they are stored.
+func (r Rules) Pack() string {
+	if r.Upgraded {
+		return UpgradedMark + wire.Pack(r)
+	}
+	return wire.Pack(r)
+}
+
+// UnpackRules reads what [Rules.Pack] gives.
+func UnpackRules(packed string) (r Rules, err error) {
+	err = wire.Unpack(strings.TrimPrefix(packed, UpgradedMark), &r)
+	return r, err
 }
 
 // A Message is the record of a message, without its payload.
@@ -105,6 +148,43 @@ type Notes struct {
 	Losses   int   `wire:"optional"` // how often its holder has vanished
 	Bounces  int   `wire:"optional"`
 	MissedAt int64 `wire:"optional"` // when its push last failed to reach a target
+
+	Group         string `wire:"optional"`
+	Priority      *int
+	ExpiresAt     int64  `wire:"optional"`
+	ExpireAfterMs *int64 // set if its expiry moves with its due time; 0 is never
+	KeepResult    bool   `wire:"optional"`
+	ThenQueue     string `wire:"optional"`
+	Job           *Membership
+	Answer        *Answer // to the attempt that is under way
+}
+
+// NeedUpgrade reports whether only an upgraded queue can hold a message with these notes.
+func (n *Notes) NeedUpgrade() bool {
+	return n.IsGrouped() || n.ExpiresAt != 0 || n.ExpireAfterMs != nil || n.KeepResult
+}
+
+// IsGrouped reports whether the message's group lists it while it is leasable.
+func (n *Notes) IsGrouped() bool { return n.Group != "" || n.GroupRank() != PlainRank }
+
+// PlainRank is the rank, within a group, of priority 0. A higher priority has a lower rank.
+const PlainRank = 100
+
+// GroupRank is the message's rank within its group.
+func (n *Notes) GroupRank() int {
+	if n.Priority == nil {
+		return PlainRank
+	}
+	return PlainRank - *n.Priority
+}
+
+// A Group is the record of one group's messages in a queue. scripts/group/groups.lua explains it.
+type Group struct {
+	Ready, Running int
+	Turn           int64
+	Ranks          []int  // pairs of a rank and how many leasable messages have it, in order
+	LimitedUntil   int64  `wire:"optional"`
+	LimitedBy      string `wire:"optional"`
 }
 
 // A Run is the table of what is known of the work that a lease began. scripts/lease/follow.lua explains it.

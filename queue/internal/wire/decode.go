@@ -121,6 +121,8 @@ func (d *decoder) value(v reflect.Value) {
 		for i := range length {
 			d.value(v.Index(i))
 		}
+	case reflect.Map:
+		d.entries(v)
 	case reflect.Struct:
 		// Lua packs a table that has no fields as an array.
 		if msgp.NextType(d.rest) == msgp.MapType {
@@ -130,6 +132,20 @@ func (d *decoder) value(v reflect.Value) {
 		}
 	default:
 		panic("wire: a " + v.Kind().String() + " has no packed form")
+	}
+}
+
+// entries reads a map with strings for keys. Lua packs an empty one as an array.
+func (d *decoder) entries(v reflect.Value) {
+	if msgp.NextType(d.rest) != msgp.MapType {
+		d.skip()
+		return
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	for left := next(d, msgp.ReadMapHeaderBytes); left > 0 && d.err == nil; left-- {
+		key, value := d.string(), reflect.New(v.Type().Elem()).Elem()
+		d.value(value)
+		v.SetMapIndex(reflect.ValueOf(key), value)
 	}
 }
 

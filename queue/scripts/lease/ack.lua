@@ -1,4 +1,4 @@
--- ack {id, token, verdict, status, response, advice}: unacked -> done. A lease that expired
+-- ack {id, token, verdict, status, response, advice, answer, payloadAt}: unacked -> done. A lease that expired
 -- or was lost can still be acked, until its message is leased again.
 -- Outcomes: done, no_message, not_leased, lease_lost.
 local DONE_AT_FIRST_DELIVERY = { outcome = "done", deliveries = 1 }
@@ -16,6 +16,9 @@ function operations.ack(o)
     leases.settle(m, o)
   elseif refusal.outcome == "not_leased" and o.token == m[TOKEN] then
     m[UPDATED_AT], m[TOKEN] = now, ""
+    if o.answer then
+      results.noteAnswer(m, o)
+    end
     attempts.log(m, o.verdict, o.status, o.response)
   else
     return refusal

@@ -27,7 +27,8 @@ operations.extend = leases.forHolder(function(m, o, c)
 end)
 
 local function canLeaseAgain(m)
-  return m[STATE] == "ready" and not m[BLOCKED] and queue.unacked < rules.maxHeld
+  local isLeasable = m[STATE] == "ready" and not m[BLOCKED] and queue.unacked < rules.maxHeld
+  return isLeasable and (not rules.limits or limits.hasPlaceFor(m))
 end
 
 -- retake gives a lost lease back to its holder, whose work has gone on meanwhile.

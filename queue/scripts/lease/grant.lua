@@ -11,7 +11,7 @@ local function queueRoom()
   if rules.paused then
     return 0
   end
-  return min(state.leasable(), rules.maxHeld - queue.unacked, MAX_LEASES)
+  return min(groups.available(), rules.maxHeld - queue.unacked, MAX_LEASES)
 end
 
 -- A taker is a demand that is being served. Several may share one consumer, and its cap.
@@ -92,6 +92,9 @@ local function leaseTo(taker, m)
     m[FIRST_LEASED_AT] = now
   end
   leases.begin(m, c, call.nonce, taker.lengthMs) -- a call leases a message once, so its nonce serves as a token
+  if rules.limits then
+    limits.noteLease(m)
+  end
   if c.down then
     c.probe = m[ID]
   end
@@ -118,7 +121,10 @@ local function leaseInTurn(ready, takers)
 
     local m = ready[i]
     local gatewayHasPayload = payloads.cameWithCall(m)
-    if gatewayHasPayload or payloads.of(m) then
+    if m[NOTES] and expiry.hasPassed(m) then
+      expiry.giveUp(m) -- the sweep has more of them than one call takes
+      call.cutShort = true
+    elseif gatewayHasPayload or payloads.of(m) then
       if m[NOTES] and m[NOTES].since then
         merged = merged + debounce.seal(m)
         mergedBytes = mergedBytes + m[SIZE]
@@ -157,6 +163,18 @@ local function recordGrants(takers, leased)
   end
 end
 
+local function nextMessages(count)
+  if call.probe then
+    clock.askAgainAt(now) -- for the other consumers
+    return { call.probe }
+  end
+  local ready, fullGroups = groups.next(count)
+  for _, group in ipairs(fullGroups) do
+    groupPlaces.await(group.name, group.limitName)
+  end
+  return ready
+end
+
 local function anyToStore(demands)
   for i = 1, #demands do
     if demands[i].listMs or demands[i].timeoutMs then
@@ -182,14 +200,18 @@ function leases.grant(demands)
     wanted = wanted + roomOf(taker)
   end
   local allowed = min(room, wanted, rules.rateLimit > 0 and rate.room(rate.ofQueue()) or NEVER)
+  if allowed > 0 and rules.limits then
+    allowed = limits.claim(allowed)
+  end
   if allowed <= 0 then
     return
   end
 
-  local leased = leaseInTurn(withinByteLimit(state.firstReady(allowed)), takers)
+  local ready = nextMessages(allowed)
+  local leased = leaseInTurn(withinByteLimit(ready), takers)
   recordGrants(takers, leased)
   -- Demands that share a consumer may have filled its cap, and left messages for those that were passed over.
-  local passedOver = #takers >= room and leased < allowed
+  local passedOver = #takers >= room and leased < #ready
   if call.cutShort or passedOver or leased == MAX_LEASES then
     clock.askAgainAt(now)
   end

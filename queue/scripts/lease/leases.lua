@@ -14,12 +14,18 @@ function leases.begin(m, c, token, lengthMs)
     m[NOTES].unanswered = nil -- an older gateway ends a lease without clearing it
   end
   c.held = c.held + 1
+  if rules.upgraded then
+    groups.noteLease(m)
+  end
   leases.setDeadline(m, now + (lengthMs or call.renewedLeaseMs))
 end
 
 function leases.freeSlot(m)
   local c = consumers.holderOf(m)
   c.held = c.held - 1
+  if m[NOTES] and m[NOTES].group then
+    groups.noteLeaseEnd(m)
+  end
   if c.probe == m[ID] then
     c.probe = false
   end
@@ -45,6 +51,9 @@ end
 
 -- settle ends a lease on its holder's word, which is final.
 function leases.settle(m, o)
+  if o.answer then
+    results.noteAnswer(m, o)
+  end
   leases.close(m, o.verdict, o.status, o.response)
   m[TOKEN] = ""
 end
@@ -90,7 +99,7 @@ function leases.refusal(m, token)
 end
 
 -- forHolder makes an operation that runs only for the holder of a live lease. Such operations take
--- {id, token, ms, retryInMs, verdict, status, response, advice, follower}.
+-- {id, token, ms, retryInMs, verdict, status, response, advice, follower, answer, payloadAt}.
 -- Outcomes: ok, no_message, not_leased, lease_lost, or what the transition gives.
 function leases.forHolder(transition)
   return function(o)

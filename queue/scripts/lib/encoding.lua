@@ -55,6 +55,16 @@ function encoding.append(layout, sequence, record, limit)
   return sequence .. item
 end
 
+-- The rules of an upgraded queue begin with a byte that is not MessagePack: see settings.upgrade.
+function encoding.encodeRules(r)
+  return (r.upgraded and records.UPGRADED_MARK or "") .. pack(r)
+end
+
+function encoding.decodeRules(packed)
+  local isUpgraded = #packed > 1 and string.sub(packed, 1, 1) == records.UPGRADED_MARK
+  return (unpackValues(isUpgraded and string.sub(packed, 2) or packed))
+end
+
 -- The embedded store gives this in place of a value that fails its checksum: see scripts.Damaged.
 function encoding.isDamaged(value)
   return value == "\193"

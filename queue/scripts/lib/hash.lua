@@ -1,6 +1,8 @@
 -- A Hash is a Redis hash as this call sees it: what is stored, under what the call has
 -- changed. Each value is read and decoded once, and written once however often it changed.
 -- False stands for no value.
+local MAX_LOADED = 2000 -- by one command
+
 local Hash = {}
 Hash.__index = Hash
 
@@ -49,10 +51,11 @@ function Hash:load(names)
       unknown[count] = name
     end
   end
-  if count > 0 then
-    local stored = store.call("HMGET", KEYS[self.keyPosition], unpack(unknown))
-    for i = 1, count do
-      remember(self, unknown[i], stored[i])
+  for first = 1, count, MAX_LOADED do
+    local last = min(count, first + MAX_LOADED - 1)
+    local stored = store.call("HMGET", KEYS[self.keyPosition], unpack(unknown, first, last))
+    for i = first, last do
+      remember(self, unknown[i], stored[i - first + 1])
     end
   end
 end

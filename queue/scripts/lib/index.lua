@@ -59,14 +59,18 @@ function Index:remove(entry)
   change(self, entry, false)
 end
 
--- Lua compares strings by the server's locale, so entries are compared by their numbers.
-local function precedes(a, b)
-  local rankA, serialA = unpackValues(a)
-  local rankB, serialB = unpackValues(b)
-  if rankA ~= rankB then
-    return rankA < rankB
+-- Lua compares strings by the server's locale, so entries are sorted by their numbers.
+local function sort(entries)
+  local ranks, serials = {}, {}
+  for i = 1, #entries do
+    local entry = entries[i]
+    local rank, serial = unpackValues(entry)
+    ranks[entry], serials[entry] = rank, type(serial) == "number" and serial or 0
   end
-  return type(serialA) == "number" and serialA < serialB
+  table.sort(entries, function(a, b)
+    local rankA, rankB = ranks[a], ranks[b]
+    return rankA < rankB or (rankA == rankB and serials[a] < serials[b])
+  end)
 end
 
 -- upTo gives the first entries whose rank is at most the given one, in order.
@@ -93,8 +97,8 @@ function Index:upTo(lastRank, limit)
       entries[#entries + 1] = entry
     end
   end
-  if added > 0 then
-    table.sort(entries, precedes)
+  if added > 0 and #entries > 1 then
+    sort(entries)
   end
   return #entries > limit and { unpack(entries, 1, limit) } or entries
 end

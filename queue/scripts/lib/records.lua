@@ -33,6 +33,10 @@ end
 records.LOG_LENGTH = 20
 records.UNREADABLE_PAYLOAD = "Its payload is missing from the store, or fails its checksum."
 records.EXECUTION_MARK = "\010\226\129\163Execution: "
+records.UPGRADED_MARK = "\193"
+records.PLAIN_RANK = 100
+
+records.keyCounts = { plain = 22, upgraded = 32, limited = 35 }
 
 records.keyPositions = {
   ["meta"] = 1,
@@ -57,6 +61,19 @@ records.keyPositions = {
   ["targets"] = 20,
   ["schedules"] = 21,
   ["timetable"] = 22,
+  ["groups"] = 23,
+  ["grouped"] = 24,
+  ["turns"] = 25,
+  ["limited"] = 26,
+  ["expiries"] = 27,
+  ["results"] = 28,
+  ["result-order"] = 29,
+  ["jobs"] = 30,
+  ["job-order"] = 31,
+  ["reports"] = 32,
+  ["limits"] = 33,
+  ["limit-groups"] = 34,
+  ["limit-rate"] = 35,
 }
 
 records.spans = {
@@ -68,31 +85,31 @@ records.call = {
   length = 14,
   fromValues = function(
     operations, demands, now,
-    nonce, maxMessageBytes, maxLeasedBytes,
-    renewedLeaseMs, heartbeatMs, sequence,
-    unheard, sender, queue,
+    nonce, queue, maxMessageBytes,
+    maxLeasedBytes, renewedLeaseMs, heartbeatMs,
+    sequence, unheard, sender,
     channel, adopter
   )
     return {
       operations = operations, demands = demands, now = now,
-      nonce = nonce, maxMessageBytes = maxMessageBytes, maxLeasedBytes = maxLeasedBytes,
-      renewedLeaseMs = renewedLeaseMs, heartbeatMs = heartbeatMs, sequence = sequence,
-      unheard = unheard, sender = sender, queue = queue,
+      nonce = nonce, queue = queue, maxMessageBytes = maxMessageBytes,
+      maxLeasedBytes = maxLeasedBytes, renewedLeaseMs = renewedLeaseMs, heartbeatMs = heartbeatMs,
+      sequence = sequence, unheard = unheard, sender = sender,
       channel = channel, adopter = adopter
     }
   end,
   toValues = function(r)
     return
       r.operations, r.demands or false, r.now or false,
-      r.nonce, r.maxMessageBytes, r.maxLeasedBytes,
-      r.renewedLeaseMs, r.heartbeatMs, r.sequence,
-      r.unheard or false, r.sender or false, r.queue or false,
+      r.nonce, r.queue, r.maxMessageBytes,
+      r.maxLeasedBytes, r.renewedLeaseMs, r.heartbeatMs,
+      r.sequence, r.unheard or false, r.sender or false,
       r.channel or false, r.adopter or false
   end,
 }
 
 records.queue = {
-  length = 28,
+  length = 36,
   fromValues = function(
     createdAt, configuredAt, ready,
     blocked, delayed, unacked,
@@ -103,7 +120,9 @@ records.queue = {
     serial, revision, sweepAt,
     graceUntil, writtenAt, doneBytes,
     seen, targets, schedules,
-    restoredFrom
+    restoredFrom, grouped, limited,
+    plainTurn, recheckUpTo, limitsRevision,
+    results, resultBytes, openJobs
   )
     return {
       createdAt = createdAt, configuredAt = configuredAt, ready = ready,
@@ -115,7 +134,9 @@ records.queue = {
       serial = serial, revision = revision, sweepAt = sweepAt,
       graceUntil = graceUntil, writtenAt = writtenAt, doneBytes = doneBytes,
       seen = seen, targets = targets, schedules = schedules,
-      restoredFrom = restoredFrom
+      restoredFrom = restoredFrom, grouped = grouped or 0, limited = limited or 0,
+      plainTurn = plainTurn or 0, recheckUpTo = recheckUpTo or 0, limitsRevision = limitsRevision or 0,
+      results = results or 0, resultBytes = resultBytes or 0, openJobs = openJobs or 0
     }
   end,
   toValues = function(r)
@@ -129,7 +150,27 @@ records.queue = {
       r.serial, r.revision, r.sweepAt,
       r.graceUntil, r.writtenAt, r.doneBytes,
       r.seen, r.targets, r.schedules,
-      r.restoredFrom
+      r.restoredFrom, r.grouped, r.limited,
+      r.plainTurn, r.recheckUpTo, r.limitsRevision,
+      r.results, r.resultBytes, r.openJobs
+  end,
+}
+
+records.group = {
+  length = 6,
+  fromValues = function(
+    ready, running, turn,
+    ranks, limitedUntil, limitedBy
+  )
+    return {
+      ready = ready, running = running, turn = turn,
+      ranks = ranks, limitedUntil = limitedUntil, limitedBy = limitedBy
+    }
+  end,
+  toValues = function(r)
+    return
+      r.ready, r.running, r.turn,
+      r.ranks, r.limitedUntil or false, r.limitedBy or false
   end,
 }
 

@@ -13,7 +13,9 @@ local encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}
 local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
 local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}
 local health, schedules, lastCall, rows = {}, {}, {}, {}
-local runs, unanswered, probes = {}, {}, {}
+local runs, unanswered, probes, settings = {}, {}, {}, {}
+local groups, expiry, results, jobs = {}, {}, {}, {}
+local limits, places, groupPlaces, limitRate = {}, {}, {}, {}
 
 -- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
 local operations = {}
@@ -30,13 +32,29 @@ local queue -- the queue's counts and clocks; nil if there is no such queue
 local storedState -- the same, packed, as the call found them
 local rules -- its settings
 
--- What an error would mean at this moment: "store", "data", or the position of an operation.
+-- What an error would mean at this moment: "store", "data", "keys", or the position of an operation.
 local blame
 
 -- damaged ends the call, because what is stored does not agree with itself.
 local function damaged(what)
   blame = "data"
   error(what, 2)
+end
+
+-- needKeys has the gateway send the call again if it has brought too few keys. Most queues need only the first ones.
+local function needKeys(count)
+  if #KEYS < count then
+    blame, call.keyCount = "keys", count
+    error("this call needs more keys")
+  end
+end
+
+-- wake asks the gateways to call a queue. The call's own needs that only once its grant is past.
+local function wake(name)
+  if name ~= call.queue or call.hasGranted then
+    call.woken = call.woken or {}
+    call.woken[name] = true
+  end
 end
 
 -- notes gives the fields that most messages lack.

@@ -100,12 +100,16 @@ function store.extend(command, name, key, first, second)
   return command
 end
 
--- drop deletes every key of the queue but this gateway's memory of its last call.
+-- drop deletes every key of the queue but this gateway's memory of its last call. Changes to limits stand.
 function store.drop()
-  reset()
+  for i = #changed, 1, -1 do
+    if changed[i].keyPosition <= records.keyCounts.upgraded then
+      table.remove(changed, i):close()
+    end
+  end
   local unlink = store.later("UNLINK")
-  for name, position in pairs(records.keyPositions) do
-    if name ~= "senders" then
+  for position = 1, min(#KEYS, records.keyCounts.upgraded) do
+    if position ~= records.keyPositions.senders then
       unlink[#unlink + 1] = KEYS[position]
     end
   end

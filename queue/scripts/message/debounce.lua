@@ -5,7 +5,12 @@ local MAX_MEMBERS = 1000
 local MERGED_FORM = "batch"
 
 function debounce.applies(m)
-  return rules.quietMs > 0 and m[DELIVERIES] == 0 and not notes(m).sealed
+  return rules.quietMs > 0 and m[DELIVERIES] == 0 and not notes(m).sealed and not notes(m).keepResult
+end
+
+-- One group's message never stands for another's.
+local function canTakeOver(m, other)
+  return notes(other).since and notes(other).group == notes(m).group
 end
 
 -- flushAt is when a head has waited long enough.
@@ -24,7 +29,7 @@ function debounce.beginWait(m)
   setNote(m, "since", now)
   local l = rules.keep == "last" and line.get(m[KEY])
   local old = l and l.latest and messages:get(l.latest)
-  if not old or old == m or old[KEY] ~= m[KEY] or not notes(old).since then
+  if not old or old == m or old[KEY] ~= m[KEY] or not canTakeOver(m, old) then
     return
   end
   setNote(m, "since", old[NOTES].since)
@@ -74,13 +79,22 @@ end
 local function mergeable(head)
   local waiting, sizes = { head }, { head[SIZE] }
   for _, m in ipairs(line.followers(head[KEY], MAX_MEMBERS - 1)) do
-    if m[STATE] ~= "ready" or not notes(m).since then
+    if m[STATE] ~= "ready" or not canTakeOver(head, m) or expiry.hasPassed(m) then
       break
     end
     table.insert(waiting, m)
     table.insert(sizes, m[SIZE])
   end
   return { unpack(waiting, 1, debounce.countThatFit(sizes)) }
+end
+
+-- A batch expires with the first of its messages to do so, or a retry could deliver that one late.
+local function shareExpiry(head, m)
+  if (notes(m).expiresAt or NEVER) < (head[NOTES].expiresAt or NEVER) then
+    state.leave(head)
+    head[NOTES].expiresAt = m[NOTES].expiresAt
+    state.move(head, "ready", 0)
+  end
 end
 
 -- seal ends a head's wait, at its first lease. With keep "all" it merges those behind it
@@ -106,6 +120,7 @@ function debounce.seal(head)
     else
       members[#members + 1] = { messageId = m[ID], form = notes(m).form or "", bytes = bytes }
       if m ~= head then
+        shareExpiry(head, m)
         state.finish(m, "merged")
       end
     end

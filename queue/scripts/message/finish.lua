@@ -1,3 +1,18 @@
+-- keepOutcome is for a message that keeps its result. Deleting one that is dead is no second ending.
+local function keepOutcome(m, ending, reason, wasDead)
+  ending = (ending == "done" or ending == "dead") and ending or "deleted"
+  if wasDead and ending == "deleted" then
+    results.forget(m[ID])
+    return
+  end
+  if reason or ending ~= "dead" then
+    results.keep(m, ending, reason)
+  end
+  if m[NOTES].job then
+    jobs.noteEnd(m, ending)
+  end
+end
+
 -- finish is the one place where a message ends. The ending is one of:
 --
 --   done        it was acked, and goes to the history
@@ -8,6 +23,9 @@
 --
 -- A message that comes dead from a backup has no reason, and is not news.
 function state.finish(m, ending, reason)
+  if m[NOTES] and m[NOTES].keepResult then
+    keepOutcome(m, ending, reason, m[STATE] == "dead")
+  end
   state.leave(m)
   if m[PLACE] > 0 then
     line.leave(m)

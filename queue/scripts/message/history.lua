@@ -123,11 +123,14 @@ function history.copyOf(name, position)
   return nil
 end
 
--- forget {page, position}: erases one done message. Outcomes: ok, no_message.
+-- forget {id, page, position}: erases one done message, and its result. Outcomes: ok, no_message.
 function operations.forget(o)
   local function isNamed(position)
     return position == o.position
   end
   local found = pageContents:get(o.page) and forget(o.page, isNamed) > 0
+  if found and not messages:get(o.id) then
+    results.forget(o.id)
+  end
   return { outcome = found and "ok" or "no_message" }
 end

@@ -26,6 +26,18 @@ function payloads.set(m, bytes, form)
   set(m, call.nonce .. "m" .. nextSerial(), bytes, form)
 end
 
+-- addFromCall and add store the body of an answer, and give its id.
+function payloads.addFromCall(position)
+  stored:set(call.nonce .. position, ARGV[position])
+  return call.nonce .. position
+end
+
+function payloads.add(bytes)
+  local id = call.nonce .. "m" .. nextSerial()
+  stored:set(id, bytes)
+  return id
+end
+
 -- cameWithCall never says so wrongly, but gives up once the script has made payloads of its own.
 function payloads.cameWithCall(m)
   return stored.changed[m[PAYLOAD_ID]] and not call.madePayloads

@@ -1,7 +1,8 @@
--- publish {id, payloadAt, key, delayMs, runAt, upsert, skip, notes, dedupeMs, idempotencyKey, units, origin}:
--- absent -> ready or delayed. With `upsert` it replaces a waiting or dead message. `origin` is
+-- publish {id, payloadAt, key, delayMs, runAt, upsert, skip, notes, dedupeMs, idempotencyKey, units, origin,
+-- upgrades, isReport}: absent -> ready or delayed. With `upsert` it replaces a waiting or dead message. `origin` is
 -- what an imported or restored message brings with it. An `idempotencyKey` is remembered among the ids.
--- Outcomes: created, upserted, skipped, exists, leased, merged, too_large, queue_full, store_full.
+-- Outcomes: created, upserted, skipped, exists, leased, merged, too_large, queue_full, store_full,
+-- and those of refusalOfNotes.
 
 -- The commonest receipt is the shortest: without a state, the message is ready as of now.
 local CREATED_READY = { outcome = "created" }
@@ -44,6 +45,31 @@ local function refusal(o, m, acceptedBefore)
   return store.isFull() and "store_full"
 end
 
+-- refusalOfNotes is for a publish that asks for more than a plain message.
+local function refusalOfNotes(own, m, at)
+  if own.keepResult and rules.quietMs > 0 and not own.sealed then
+    return "debounced"
+  elseif expiry.comesFirst(own, at) then
+    return "expires_first"
+  end
+  return jobs.refusal(own, m and notes(m) or EMPTY)
+end
+
+-- beginLife applies the notes of a message that has just been published in an upgraded queue.
+local function beginLife(m, o, at)
+  results.forget(m[ID])
+  if not o.origin then
+    expiry.start(m, at)
+  end
+  local member = notes(m).job
+  if member and o.origin then
+    jobs.readmit(m)
+  elseif member then
+    jobs.revive(m)
+    jobs.admit(m)
+  end
+end
+
 function operations.publish(o)
   local m = messages:get(o.id)
   if o.idempotencyKey and dedupe.has(o.idempotencyKey) then
@@ -54,8 +80,13 @@ function operations.publish(o)
     return conflict(o, m)
   end
 
-  local acceptedBefore = o.origin and not o.origin.reason
+  local at = o.runAt or now + (o.delayMs or rules.delayMs)
+  local acceptedBefore = o.isReport or (o.origin and not o.origin.reason)
   local refused = refusal(o, m, acceptedBefore) or (m and upsert.refusal(m, o))
+  if o.upgrades and not refused then
+    settings.upgrade()
+    refused = not o.origin and refusalOfNotes(o.notes, m, at)
+  end
   if refused then
     return { outcome = refused }
   end
@@ -77,12 +108,19 @@ function operations.publish(o)
     dedupe.remember(o.idempotencyKey, IDEMPOTENCY_MS)
   end
 
-  local at = o.runAt or now + (o.delayMs or rules.delayMs)
+  if rules.upgraded then
+    beginLife(m, o, at)
+  end
   if o.origin then
     restore.enqueue(m, o.origin, at, acceptedBefore and outcome == "created")
     return state.receipt(outcome, m)
   end
-  state.enqueue(m, at > now and at or now)
+  if m[NOTES] and expiry.hasPassed(m) then
+    m[AVAILABLE_AT] = now
+    expiry.giveUp(m)
+  else
+    state.enqueue(m, at > now and at or now)
+  end
   if outcome == "created" and m[STATE] == "ready" then
     return CREATED_READY
   end

@@ -29,6 +29,14 @@ function operations.replay(o)
   if rules.quietMs > 0 then
     setNote(m, "sealed", true)
   end
+  if rules.upgraded then
+    state.leave(m)
+    expiry.restart(m)
+    results.forget(m[ID])
+  end
+  if notes(m).job then
+    jobs.revive(m)
+  end
   state.enqueue(m, now)
   return state.receipt("ok", m)
 end

@@ -1,5 +1,6 @@
 -- A message is in one state, and has an entry (rank, serial, id) in that state's index.
--- A ready message that is blocked by its key is the exception: only its line lists it.
+-- Some ready messages are the exceptions: one that is blocked by its key is listed only by its line, and one
+-- with a group or a priority by its group.
 
 messages = store.hash("messages", encoding.decodeMessage, pack)
 
@@ -46,14 +47,23 @@ function state.indexNewlyReady()
   indexedSerial = queue.serial
 end
 
+local function canExpire(m)
+  return m[NOTES].expiresAt and (m[STATE] == "ready" or m[STATE] == "delayed")
+end
+
 -- leave takes a message out of its state, if it has one.
 function state.leave(m)
   local name = m[STATE]
   if not name then
     return
   end
+  if m[NOTES] and canExpire(m) then
+    expiry.unwatch(m)
+  end
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked - 1
+  elseif m[NOTES] and name == "ready" and groups.lists(m) then
+    groups.remove(m)
   elseif not isNewlyReady(name, m[SERIAL]) then
     indexes[name]:remove(pack(m[RANK], m[SERIAL], m[ID]))
   end
@@ -68,8 +78,13 @@ function state.move(m, name, rank, serial)
   end
   serial = serial or nextSerial()
   m[STATE], m[RANK], m[SERIAL] = name, rank, serial
+  if m[NOTES] and canExpire(m) then
+    expiry.watch(m)
+  end
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked + 1
+  elseif m[NOTES] and name == "ready" and groups.lists(m) then
+    groups.add(m)
   elseif isNewlyReady(name, serial) then
     local count = #newlyReady
     newlyReady[count + 1], newlyReady[count + 2] = m, serial
@@ -114,7 +129,7 @@ function state.resume(m)
 end
 
 -- messagesOf gives the messages that entries of a state's index name.
-local function messagesOf(name, entries)
+function state.messagesOf(name, entries)
   local ids, serials = {}, {}
   for i = 1, #entries do
     local _, serial, id = unpackValues(entries[i])
@@ -134,14 +149,19 @@ end
 
 -- first is for the states other than ready.
 function state.first(name, limit)
-  return messagesOf(name, indexes[name]:first(limit))
+  return state.messagesOf(name, indexes[name]:first(limit))
 end
 
--- firstReady gives that many messages, which must be at most state.leasable().
+-- firstPlain gives the first entries of the ready index. It needs state.indexNewlyReady to have run.
+function state.firstPlain(limit)
+  return indexes.ready:first(limit)
+end
+
+-- firstReady is groups.next for a queue in which all that is leasable is plain.
 function state.firstReady(count)
   local new = stillReady()
   local indexed = min(count, state.leasable() - #new)
-  local found = indexed > 0 and messagesOf("ready", indexes.ready:first(indexed)) or {}
+  local found = indexed > 0 and state.messagesOf("ready", indexes.ready:first(indexed)) or {}
   if #found ~= indexed then
     damaged("the ready index has fewer messages than its count")
   end
@@ -152,7 +172,7 @@ function state.firstReady(count)
 end
 
 function state.upTo(name, lastRank, limit)
-  return messagesOf(name, indexes[name]:upTo(lastRank, limit))
+  return state.messagesOf(name, indexes[name]:upTo(lastRank, limit))
 end
 
 function state.firstRank(name)

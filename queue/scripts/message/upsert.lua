@@ -36,10 +36,28 @@ function upsert.refusal(m, o)
   return debounce.countThatFit(sizes) < #members and "too_large"
 end
 
+-- What an upsert keeps unless it gives another. The expiry is part of the message's time, which starts afresh.
+local KEPT_NOTES = { "group", "priority", "keepResult", "thenQueue" }
+
+local function keepNotes(m, old)
+  if old.job then
+    setNote(m, "job", jobs.inherit(notes(m), old))
+  end
+  for _, name in ipairs(KEPT_NOTES) do
+    if notes(m)[name] == nil then
+      setNote(m, name, old[name])
+    end
+  end
+  if not notes(m).retry then
+    setNote(m, "retry", old.retry)
+    setNote(m, "maxAttempts", old.maxAttempts)
+  end
+end
+
 function upsert.replace(m, o)
   local members = newMembers(m, o)
+  state.leave(m)
   if changesKey(m, o) then
-    state.leave(m)
     if m[PLACE] > 0 then
       line.leave(m)
     end
@@ -49,10 +67,7 @@ function upsert.replace(m, o)
   local old, form = notes(m), formOf(o)
   m[NOTES] = o.notes or false
   attempts.reset(m)
-  if not notes(m).retry then
-    setNote(m, "retry", old.retry)
-    setNote(m, "maxAttempts", old.maxAttempts)
-  end
+  keepNotes(m, old)
   if old.since then
     setNote(m, "since", old.since)
     debounce.restartQuietTime(m[KEY])

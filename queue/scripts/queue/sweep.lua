@@ -34,6 +34,12 @@ function clock.sweep()
 
   call.hasOverdue = rules.restoring or promoteDelayed()
   expireLeases()
+  if rules.upgraded then
+    expiry.sweep()
+    groups.sweep()
+    results.sweep()
+    jobs.sweep()
+  end
   history.sweep()
   dedupe.sweep()
   consumers.sweep()

@@ -1,3 +1,5 @@
+local NEEDS_NO_QUEUE = { dump = true, limits = true, limitGroups = true }
+
 -- main answers one question about a queue, and writes nothing. ARGV[1] is the packed question, whose
 -- `op` names an operation. That fills in the reply, and may give a list of strings to follow it.
 local function answer()
@@ -9,7 +11,7 @@ local function answer()
   reply = { now = now }
 
   local stored = redis.call("HMGET", store.key("meta"), "state", "rules")
-  if not stored[2] and call.op ~= "dump" then
+  if not stored[2] and not NEEDS_NO_QUEUE[call.op] then
     return { pack({ noQueue = true }) }
   end
   reply.state, reply.rules = stored[1], stored[2]

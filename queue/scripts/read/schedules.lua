@@ -1,4 +1,5 @@
 local MAX_SCHEDULES = 1000
+local MAX_REPORT_BYTES = 4194304
 
 local function schedulesUpTo(bound)
   return store.getAll("schedules", store.namesIn(store.range("timetable", "-", bound, MAX_SCHEDULES)))
@@ -13,8 +14,21 @@ function operations.schedules(o)
   end
 end
 
--- tasks {}: the `schedules` that are due, and the `events` that wait in the outbox.
+-- tasks {}: the `schedules` that are due, and the `events` and `reports` that wait in the outbox.
+-- The body of each report follows the reply.
 function operations.tasks()
   reply.schedules = schedulesUpTo("(" .. pack(now + 1))
   reply.events = store.range("events", "-", "+", STEP)
+  reply.reports = {}
+  local bodies, bytes = {}, 0
+  for i, entry in ipairs(store.range("reports", "-", "+", STEP)) do
+    local _, _, report = unpackValues(entry)
+    reply.reports[i], bodies[i] = entry, store.bodyOf(report.result)
+    bytes = bytes + #bodies[i]
+    reply.hasMore = i == STEP or bytes >= MAX_REPORT_BYTES
+    if reply.hasMore then
+      break
+    end
+  end
+  return bodies
 end

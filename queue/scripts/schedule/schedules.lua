@@ -56,8 +56,8 @@ function operations.deleteSchedule(o)
   return { outcome = "ok" }
 end
 
--- fire {id, payloadAt, key, name, revision, runAt, nextAt, mayOverlap}: publishes one run, or skips it
--- while the last is unsettled. A run that the queue refuses stays due.
+-- fire {id, payloadAt, key, notes, upgrades, name, revision, runAt, nextAt, mayOverlap}: publishes one run, or
+-- skips it while the last is unsettled. A run that the queue refuses stays due.
 -- Outcomes: ok, changed, or the refusal of the publish.
 function operations.fire(o)
   local schedule = stored:get(o.name)
@@ -66,7 +66,9 @@ function operations.fire(o)
   end
   local last = schedule.lastId and messages:get(schedule.lastId)
   if o.mayOverlap or not last or last[STATE] == "dead" then
-    local receipt = operations.publish({ id = o.id, payloadAt = o.payloadAt, key = o.key, delayMs = 0, skip = true })
+    local receipt = operations.publish({
+      id = o.id, payloadAt = o.payloadAt, key = o.key, notes = o.notes, upgrades = o.upgrades, delayMs = 0, skip = true,
+    })
     if receipt.outcome ~= "created" and receipt.outcome ~= "skipped" then
       return receipt
     end

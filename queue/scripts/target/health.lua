@@ -5,7 +5,7 @@
 local STRIKES = 3
 local FIRST_HOLD_MS, LONGEST_HOLD_MS = 1000, 30000
 
-local function report(c, kind)
+local function raise(c, kind)
   outbox.add({ type = "target." .. kind, target = c.id, reason = kind ~= "recovered" and c.lastError or "" })
 end
 
@@ -37,7 +37,7 @@ local function review(c)
     c.holdUntil, c.backoffMs, c.probe = 0, 0, false
   end
   if not c.gone then
-    report(c, down and "down" or "recovered")
+    raise(c, down and "down" or "recovered")
   end
 end
 
@@ -56,7 +56,7 @@ function health.reset(c)
   review(c)
   c.gone, c.misconfigured = false, false
   if wasGone then
-    report(c, "recovered")
+    raise(c, "recovered")
   end
 end
 
@@ -130,7 +130,7 @@ end
 function health.noteGone(c)
   if not c.gone then
     c.gone = true
-    report(c, "gone")
+    raise(c, "gone")
   end
 end
 
@@ -139,7 +139,7 @@ function health.noteMisconfigured(c, reason, advice)
   if not c.misconfigured then
     c.gone, c.misconfigured, c.advice = true, true, advice or ""
     health.noteError(c, reason ~= "" and reason or c.advice)
-    report(c, "misconfigured")
+    raise(c, "misconfigured")
   end
 end
 

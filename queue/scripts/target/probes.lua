@@ -9,36 +9,40 @@ function probes.plan(c)
   c.earlyProbeAt = now + min(LONGEST_GAP_MS, max(SHORTEST_GAP_MS, c.unreached * GAP_PER_MISS_MS))
 end
 
--- While a single message has caused every failure, any other may probe at once.
-local function hasOtherThanSuspect(c)
-  local suspect = messages:get(c.suspect)
-  if not suspect or suspect[STATE] ~= "ready" or suspect[BLOCKED] then
-    return true
-  end
-  if state.leasable() == 1 then
-    return false
-  end
-  state.move(suspect, "ready", 0)
-  return true
+local function firstReady(limit)
+  return (groups.next(min(groups.available(), limit)))
 end
 
-local function sendToBack(ready, count)
-  for i = 1, count do
+-- bringToFront sends the messages before one to the back. Where priorities or groups decide that is not
+-- enough, so the grant is told which message to lease.
+local function bringToFront(ready, position)
+  for i = 1, position - 1 do
     state.move(ready[i], "ready", 0)
   end
+  call.probe = queue.grouped > 0 and ready[position] or nil
+end
+
+-- While a single message has caused every failure, any other may probe at once.
+local function hasOtherThanSuspect(c)
+  local ready = firstReady(2)
+  local position = ready[1] and ready[1][ID] == c.suspect and 2 or 1
+  if ready[position] then
+    bringToFront(ready, position)
+  end
+  return ready[position] ~= nil
 end
 
 -- findUntried brings to the front a message that has not missed since the target's last success.
 local function findUntried(c)
-  local ready = state.firstReady(min(state.leasable(), MAX_SEARCHED))
+  local ready = firstReady(MAX_SEARCHED)
   for i, m in ipairs(ready) do
     if (notes(m).missedAt or 0) <= c.succeededAt then
-      sendToBack(ready, i - 1)
+      bringToFront(ready, i)
       return true
     end
   end
   if #ready < state.leasable() then
-    sendToBack(ready, #ready) -- so that the next search meets others
+    bringToFront(ready, #ready + 1) -- so that the next search meets others
   end
   return false
 end

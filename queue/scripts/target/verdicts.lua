@@ -20,6 +20,7 @@ operations.later = leases.forHolder(function(m, o, c)
     health.noteSuccess(c, m)
   end
   setNote(m, "later", o.ms or 0)
+  results.dropAnswer(m) -- its result is the ack that is to come
   keepLease(m, o, c, clock.deadline(now, o.ms or 0))
 end)
 

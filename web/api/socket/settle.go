@@ -90,7 +90,7 @@ func (s *socket) settle(settles []queue.Settling) {
 }
 
 // finishSettle acts on the store's answer to a settle, and passes it to the client.
-func (s *socket) finishSettle(settle queue.Settling, found match, result queue.Result) {
+func (s *socket) finishSettle(settle queue.Settling, found match, result queue.Outcome) {
 	if found.undoesAck {
 		result = s.undoAck(undo{settle, found.draft}, result)
 	}

@@ -19,7 +19,7 @@ type undo struct {
 
 // undoAck takes the store's answer to the settle, and puts the message back if it is gone.
 // It keeps the undo if the store cannot take it now, since TheMQ's n8n trigger never repeats a settle.
-func (s *socket) undoAck(u undo, result queue.Result) queue.Result {
+func (s *socket) undoAck(u undo, result queue.Outcome) queue.Outcome {
 	if errors.Is(result.Err, queue.ErrNoMessage) {
 		result = s.putBack(u, result)
 	}
@@ -47,7 +47,7 @@ func (s *socket) retryUndos() {
 }
 
 // putBack replays the message from the history, or else publishes its copy.
-func (s *socket) putBack(u undo, result queue.Result) queue.Result {
+func (s *socket) putBack(u undo, result queue.Outcome) queue.Outcome {
 	if u.How.Verb != queue.Requeue { // a replay cannot take a delay or new data
 		result.Receipt, result.Err = s.api.Broker.Messages.Replay(context.Background(), s.queue, u.MessageID)
 	}
@@ -68,10 +68,10 @@ func (s *socket) putBack(u undo, result queue.Result) queue.Result {
 	return result
 }
 
-func (s *socket) publish(draft queue.Draft) queue.Result {
+func (s *socket) publish(draft queue.Draft) queue.Outcome {
 	results, err := s.api.Broker.Messages.PublishDeclared(context.Background(), s.queue, []queue.Draft{draft})
 	if err != nil {
-		return queue.Result{Err: err}
+		return queue.Outcome{Err: err}
 	}
 	return results[0]
 }

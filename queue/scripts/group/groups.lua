@@ -1,0 +1,224 @@
+-- A ready message with a group or a priority is listed by its group, in place of the ready index. Those
+-- with only a priority form the group "". The others are plain, and take their turns as one more group.
+--
+-- A group's record lasts while it has a message that is leasable or running. A group with leasable
+-- messages is in `turns`, or else in `limited` while a limit has no place for it. So a group that has to
+-- wait is passed over once, whatever its size.
+local RECHECK_MS = 60000 -- a limited group is normally told of a free place long before this
+
+local function decode(packed)
+  return encoding.decode(records.group, packed)
+end
+
+local function encode(g)
+  return encoding.encode(records.group, g)
+end
+
+local stored = store.hash("groups", decode, encode) -- name -> group
+local turns = store.index("turns") -- (rank of its first message, turn, name)
+local limited = store.index("limited") -- (when to look at it again, name)
+local readyOf = store.indexGroup("grouped") -- for each group: (rank, serial, id)
+
+function groups.lists(m)
+  return m[NOTES].group ~= nil or (m[NOTES].priority or 0) ~= 0
+end
+
+function groups.load(names)
+  stored:load(names)
+end
+
+function groups.get(name)
+  return stored:get(name)
+end
+
+-- listingOf gives the index that lists a group, and its entry there.
+local function listingOf(name, g)
+  if g.ready == 0 then
+    return nil
+  elseif g.limitedUntil then
+    return limited, pack(g.limitedUntil, name)
+  end
+  return turns, pack(g.ranks[1], g.turn, name)
+end
+
+-- edit gives a group to change. It is out of its index until the next groups.save.
+local function edit(name)
+  local g = call.editedGroups[name]
+  if g then
+    return g
+  end
+  g = stored:get(name) or { ready = 0, running = 0, turn = nextSerial(), ranks = {} }
+  local index, entry = listingOf(name, g)
+  if index then
+    index:remove(entry)
+  end
+  if g.limitedUntil then
+    queue.limited = queue.limited - g.ready
+  end
+  call.editedGroups[name] = g
+  return g
+end
+
+function groups.save()
+  if next(call.editedGroups) == nil then
+    return
+  end
+  for name, g in pairs(call.editedGroups) do
+    if g.ready == 0 then
+      g.limitedUntil, g.limitedBy = false, false
+    elseif g.limitedUntil then
+      queue.limited = queue.limited + g.ready
+    end
+    local index, entry = listingOf(name, g)
+    if index then
+      index:add(entry)
+    end
+    stored:set(name, (g.ready > 0 or g.running > 0) and g)
+  end
+  call.editedGroups = {}
+end
+
+-- countRank changes how many of a group's messages have a rank. `ranks` is (rank, count) pairs in order.
+local function countRank(ranks, rank, change)
+  local i = 1
+  while ranks[i] and ranks[i] < rank do
+    i = i + 2
+  end
+  if ranks[i] ~= rank then
+    table.insert(ranks, i, 0)
+    table.insert(ranks, i, rank)
+  end
+  ranks[i + 1] = ranks[i + 1] + change
+  if ranks[i + 1] < 0 then
+    damaged("a group has fewer messages than name it")
+  elseif ranks[i + 1] == 0 then
+    table.remove(ranks, i)
+    table.remove(ranks, i)
+  end
+end
+
+-- count gives the index of a message's group, and the message's entry there.
+local function count(m, change)
+  local name, rank = m[NOTES].group or "", records.PLAIN_RANK - (m[NOTES].priority or 0)
+  local g = edit(name)
+  g.ready = g.ready + change
+  countRank(g.ranks, rank, change)
+  queue.grouped = queue.grouped + change
+  return readyOf(name), pack(rank, m[SERIAL], m[ID])
+end
+
+function groups.add(m)
+  local index, entry = count(m, 1)
+  index:add(entry)
+end
+
+function groups.remove(m)
+  local index, entry = count(m, -1)
+  index:remove(entry)
+end
+
+-- firstEntries gives those of a group's first messages.
+function groups.firstEntries(name, limit)
+  return readyOf(name):first(limit)
+end
+
+-- inTurn names the first groups that are not limited.
+function groups.inTurn(limit)
+  groups.save()
+  local names = {}
+  for i, entry in ipairs(turns:first(limit)) do
+    local _, _, name = unpackValues(entry)
+    names[i] = name
+  end
+  stored:load(names)
+  return names
+end
+
+-- countRunning also notes the new count for the queue's limits to take over.
+local function countRunning(name, change)
+  local g = edit(name)
+  g.running = g.running + change
+  if g.running < 0 then
+    damaged("a group has fewer running messages than name it")
+  end
+  call.runningByGroup[name] = g.running
+end
+
+-- noteLease sends a message's group to the back of the turns.
+function groups.noteLease(m)
+  if not m[NOTES] or not groups.lists(m) then
+    queue.plainTurn = nextSerial()
+    return
+  end
+  local name = m[NOTES].group
+  edit(name or "").turn = nextSerial()
+  if name then
+    countRunning(name, 1)
+  end
+end
+
+function groups.noteLeaseEnd(m)
+  countRunning(m[NOTES].group, -1)
+end
+
+-- recountRunning notes the count of every group that has a message running.
+function groups.recountRunning()
+  for _, m in ipairs(state.first("unacked", queue.unacked)) do
+    if notes(m).group then
+      countRunning(m[NOTES].group, 0)
+    end
+  end
+end
+
+-- limit passes a group over until groups.unlimit.
+function groups.limit(name, limitName)
+  local g = edit(name)
+  g.limitedUntil, g.limitedBy = max(now + RECHECK_MS, queue.recheckUpTo + 1), limitName
+  clock.sweepAt(g.limitedUntil)
+end
+
+-- unlimit gives a group its turn back, and reports whether it has a message to use it for.
+function groups.unlimit(name)
+  local g = call.editedGroups[name] or stored:get(name)
+  if g and g.limitedUntil then
+    edit(name).limitedUntil = false
+    call.mayHaveWork = true
+  end
+  return g and g.ready > 0
+end
+
+-- sweep gives limited groups another look. A repair also lists here the groups whose counts it has changed.
+function groups.sweep()
+  groups.save()
+  local due = limited:upTo(max(now, queue.recheckUpTo), STEP)
+  for _, entry in ipairs(due) do
+    local _, name = unpackValues(entry)
+    limited:remove(entry)
+    groups.unlimit(name)
+    if name ~= "" then
+      countRunning(name, 0)
+    end
+  end
+  if #due < STEP then
+    queue.recheckUpTo = 0
+  end
+  clock.sweepAt(#due < STEP and limited:firstRank() or now)
+end
+
+-- recheckAll is for a change of the queue's limits.
+function groups.recheckAll()
+  groups.save()
+  if queue.limited > 0 then
+    queue.recheckUpTo = max(queue.recheckUpTo, now + RECHECK_MS) + 1
+    groups.sweep()
+  end
+end
+
+-- available counts the leasable messages whose group is not limited.
+function groups.available()
+  if queue.grouped == 0 then
+    return state.leasable()
+  end
+  groups.save()
+  return state.leasable() - queue.limited
+end

@@ -1,0 +1,194 @@
+-- The places that a limit has for each group. A group's use is {held, rateUsed, waiting}: its leases by queue, its
+-- entries in the rate's log, and the queues in which it is limited, in turn. An idle group has no such record.
+--
+-- When a group has room again, state.reservations keeps it for the first of those queues, which is woken.
+local stored = store.hash("limit-groups", limits.decode, pack) -- (limit, group) -> use
+
+local function fieldOf(l, group)
+  return pack(l.name, group)
+end
+
+local function load(l, names)
+  local fields = {}
+  for i = 1, #names do
+    fields[i] = fieldOf(l, names[i])
+  end
+  stored:load(fields)
+end
+
+local function useOf(l, group)
+  return l.editedGroups[group] or stored:get(fieldOf(l, group)) or { held = {}, rateUsed = 0, waiting = {} }
+end
+
+-- edit gives a group's use, which groupPlaces.reserve then reviews and stores.
+function groupPlaces.edit(l, group)
+  local use = useOf(l, group)
+  l.editedGroups[group] = use
+  return use
+end
+
+local function limitsGroups(l)
+  return l.rules.groupConcurrency < NEVER or l.rules.groupRateLimit < NEVER
+end
+
+function groupPlaces.load(names)
+  for _, l in ipairs(limits.ofQueue()) do
+    load(l, names)
+  end
+end
+
+-- loadEach is load for the keys of a table.
+function groupPlaces.loadEach(l, byGroup)
+  local names = {}
+  for group in pairs(byGroup) do
+    names[#names + 1] = group
+  end
+  load(l, names)
+end
+
+function groupPlaces.report(l)
+  groupPlaces.loadEach(l, call.runningByGroup)
+  for group, running in pairs(call.runningByGroup) do
+    groupPlaces.edit(l, group).held[call.queue] = running > 0 and running or nil
+  end
+end
+
+-- leave needs groups.recountRunning to have run.
+function groupPlaces.leave(l)
+  groupPlaces.loadEach(l, call.runningByGroup)
+  for group in pairs(call.runningByGroup) do
+    groupPlaces.edit(l, group).held[call.queue] = nil
+  end
+end
+
+local function unused(l, use)
+  local count = l.rules.groupConcurrency
+  for _, held in pairs(use.held) do
+    count = count - held
+  end
+  return count
+end
+
+function groupPlaces.isAnyUnused(l, group)
+  return unused(l, useOf(l, group)) > 0
+end
+
+local function free(l, use)
+  return min(unused(l, use), l.rules.groupRateLimit - use.rateUsed)
+end
+
+local function roomUnder(l, group)
+  local use, reservation = useOf(l, group), l.state.reservations[group]
+  if not reservation then
+    return free(l, use)
+  elseif reservation.queue ~= call.queue then
+    return 0
+  end
+  return min(free(l, use), #use.waiting > 0 and 1 or NEVER)
+end
+
+-- room says how many leases a group may get in this queue now, and names the limit that decides it.
+function groupPlaces.room(group)
+  local room, limitName = NEVER, nil
+  for _, l in ipairs(group ~= "" and limits.ofQueue() or EMPTY) do
+    local allowed = limitsGroups(l) and roomUnder(l, group) or NEVER
+    if allowed < room then
+      room, limitName = allowed, l.name
+    end
+  end
+  return room, limitName
+end
+
+-- await limits a group in this queue, until the named limit has a place for it.
+function groupPlaces.await(group, limitName)
+  groups.limit(group, limitName)
+  local waiting = groupPlaces.edit(call.limits[limitName], group).waiting
+  for _, name in ipairs(waiting) do
+    if name == call.queue then
+      return
+    end
+  end
+  waiting[#waiting + 1] = call.queue
+end
+
+local function endReservation(l, group)
+  l.state.reservations[group] = nil
+  groupPlaces.edit(l, group)
+  limits.save(l)
+end
+
+-- noteLeases ends the reservations that the call has used.
+function groupPlaces.noteLeases(l)
+  for group in pairs(l.state.reservations) do
+    if l.leasedByGroup[group] then
+      endReservation(l, group)
+    end
+  end
+end
+
+-- offer lets a group go on in this queue, and reports whether it has a message here.
+local function offer(group)
+  local hasMessage = groups.unlimit(group)
+  if hasMessage then
+    wake(call.queue)
+  end
+  return hasMessage
+end
+
+local function reviewReservations(l)
+  for group, reservation in pairs(l.state.reservations) do
+    local isMine = reservation.queue == call.queue
+    if isMine and not reservation.seen then
+      reservation.seen = true
+      limits.save(l)
+      if not l.isMine or not offer(group) or rules.paused then
+        endReservation(l, group)
+      end
+    elseif reservation.endsAt <= l.now then
+      if not reservation.seen then
+        limits.revise(l) -- or its queue would go on waiting to be told
+      end
+      endReservation(l, group)
+    end
+  end
+end
+
+-- reserveForNext gives a group's room to the first waiting queue that is still there to use it.
+local function reserveForNext(l, group, waiting)
+  while #waiting > 0 do
+    local name = table.remove(waiting, 1)
+    local isMine = name == call.queue
+    local isWanted = (isMine and l.isMine and offer(group) and not rules.paused)
+      or (not isMine and limits.queuesOf(l)[name])
+    if isWanted and isMine and #waiting == 0 then
+      return -- there is nobody to keep it from
+    elseif isWanted then
+      l.state.reservations[group] = { queue = name, endsAt = l.now + places.RESERVED_MS, seen = isMine }
+      limits.save(l)
+      wake(name)
+      return
+    end
+  end
+end
+
+-- reserve passes on the room that groups have gained, and stores their use.
+function groupPlaces.reserve(l)
+  reviewReservations(l)
+  for group, use in pairs(l.editedGroups) do
+    if #use.waiting > 0 and not l.state.reservations[group] and free(l, use) > 0 then
+      reserveForNext(l, group, use.waiting)
+    end
+    local isIdle = next(use.held) == nil and use.rateUsed == 0 and #use.waiting == 0
+    stored:set(fieldOf(l, group), not isIdle and use)
+  end
+  l.editedGroups = {}
+end
+
+-- nextDueAt is when a reservation runs out.
+function groupPlaces.nextDueAt(l)
+  local at = NEVER
+  for _, reservation in pairs(l.state.reservations) do
+    at = min(at, reservation.endsAt)
+  end
+  return at
+end
