@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
 	"sluice/queue"
@@ -24,6 +26,41 @@ type Reply struct {
 	Status      int    `json:"status,omitzero"`
 	ContentType string `json:"contentType,omitzero"`
 	Body        string `json:"body"`
+	// Result stands for the answer to the request's message. It is written "result", and has no other fields.
+	Result bool `json:"-"`
+}
+
+const resultReply = "result"
+
+// fixedReply has the usual JSON of a struct.
+type fixedReply Reply
+
+// IsResult is false of nil.
+func (r *Reply) IsResult() bool { return r != nil && r.Result }
+
+// MarshalJSONTo writes an object, or "result".
+func (r *Reply) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	if r.Result {
+		return encoder.WriteToken(jsontext.String(resultReply))
+	}
+	return json.MarshalEncode(encoder, (*fixedReply)(r))
+}
+
+// UnmarshalJSONFrom takes an object, or "result".
+func (r *Reply) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '"' {
+		r.Result = false
+		return json.UnmarshalDecode(decoder, (*fixedReply)(r))
+	}
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	if token.String() != resultReply {
+		return queue.Invalid("", `Expected "result", or a fixed reply such as {"body": "ok"}.`)
+	}
+	*r = Reply{Result: true}
+	return nil
 }
 
 func (r *Reply) check(field string) error {

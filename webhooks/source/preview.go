@@ -27,13 +27,15 @@ type Preview struct {
 
 // A PreviewMember says what would become of one member.
 type PreviewMember struct {
-	Outcome Outcome  `json:"outcome"`
-	Queues  []string `json:"queues"`
-	DeadIn  []string `json:"deadIn"` // the queues that would get a dead copy
-	ID      string   `json:"id,omitzero"`
-	Key     string   `json:"key,omitzero"`
-	Error   string   `json:"error,omitzero"`
-	Body    string   `json:"body,omitzero"` // its start, if the request was split
+	Outcome  Outcome  `json:"outcome"`
+	Queues   []string `json:"queues"`
+	DeadIn   []string `json:"deadIn"` // the queues that would get a dead copy
+	ID       string   `json:"id,omitzero"`
+	Key      string   `json:"key,omitzero"`
+	Group    string   `json:"group,omitzero"`
+	Priority *int     `json:"priority,omitzero"`
+	Error    string   `json:"error,omitzero"`
+	Body     string   `json:"body,omitzero"` // its start, if the request was split
 }
 
 // NewRequest gives a request as a user describes it. With no content type, a body that begins like JSON or XML is that.

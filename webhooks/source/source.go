@@ -17,16 +17,23 @@ const (
 	defaultDedupe = 24 * time.Hour
 )
 
+// DefaultWaitMs is how long a caller waits for a result, unless the source says otherwise.
+const DefaultWaitMs = 30_000
+
 // Settings are what a user chooses about a source.
 type Settings struct {
 	Routes []Route `json:"routes"`
-	// Split, ID and Key are expressions.
-	Split string `json:"split,omitzero"`
-	ID    string `json:"id,omitzero"`
-	Key   string `json:"key,omitzero"`
+	// These five are expressions.
+	Split    string `json:"split,omitzero"`
+	ID       string `json:"id,omitzero"`
+	Key      string `json:"key,omitzero"`
+	Group    string `json:"group,omitzero"`
+	Priority string `json:"priority,omitzero"`
 	// DedupeMs is how long an id is remembered. Nil is a day.
 	DedupeMs *int64 `json:"dedupeMs,omitzero"`
 	provider.Protocol
+	// WaitMs is how long a caller waits for the reply "result". Nil is [DefaultWaitMs].
+	WaitMs *int64 `json:"waitMs,omitzero"`
 }
 
 func (s Settings) dedupeMs() int64 {
