@@ -4,7 +4,8 @@
 // that they share, and a main.lua is where a call starts.
 //
 // The two interpreters differ in one trap: in `t[k], n = n, n + 1` gopher-lua stores the
-// new n. Never assign to a local that the same statement also has as a bare value.
+// new n. Never assign to a local that the same statement also has as a bare value, nor to a shared
+// name and a table's field in one statement.
 package scripts
 
 import (

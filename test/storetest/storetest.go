@@ -15,6 +15,7 @@ import (
 	"sluice/queue/scripts"
 	"sluice/test/redistest"
 	"sluice/test/rig"
+	"sluice/webhooks"
 )
 
 // A Store is an empty store that lasts as long as its test.
@@ -69,7 +70,7 @@ func Each(t *testing.T, test func(t *testing.T, store Store)) {
 // Broker runs a broker on the store until the test ends. On Redis, each call is another gateway.
 func (s Store) Broker(t testing.TB, cfg queue.Config) *queue.Broker {
 	t.Helper()
-	cfg.Prefix = s.Prefix
+	cfg.Prefix, cfg.AppendResult = s.Prefix, webhooks.AppendResult
 	var broker *queue.Broker
 	// Opening writes, and a replica on a busy machine may be late to confirm that.
 	if err := DespiteStalls(t, func() (err error) {

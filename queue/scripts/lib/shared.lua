@@ -44,7 +44,8 @@ end
 -- needKeys has the gateway send the call again if it has brought too few keys. Most queues need only the first ones.
 local function needKeys(count)
   if #KEYS < count then
-    blame, call.keyCount = "keys", count
+    call.keyCount = count
+    blame = "keys"
     error("this call needs more keys")
   end
 end
