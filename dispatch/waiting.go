@@ -18,6 +18,8 @@ type Waiting struct {
 	Message string `json:"message"`
 	// Trouble means that waiting longer may not help.
 	Trouble bool `json:"-"`
+	// Limit is the limit's name, when that is the reason.
+	Limit string `json:"-"`
 }
 
 func waitingFor(reason, format string, args ...any) *Waiting {
@@ -29,7 +31,8 @@ func waitingFor(reason, format string, args ...any) *Waiting {
 // Waiting gives nil if nothing waits, or if the next message is about to leave.
 func (d *Dispatcher) Waiting(s *queue.Stats) *Waiting {
 	w := d.waitingToLeave(s)
-	if w == nil || slices.Contains([]string{"at_capacity", "concurrency", "key", "delayed"}, w.Reason) {
+	mayBeDueToParked := []string{"at_capacity", "concurrency", "limit", "key", "delayed"}
+	if w == nil || (slices.Contains(mayBeDueToParked, w.Reason) && !w.Trouble) {
 		return cmp.Or(waitingForParked(s), w)
 	}
 	return w
@@ -97,6 +100,9 @@ func inWords(ms int64) string {
 }
 
 func (d *Dispatcher) waitingForRoom(s *queue.Stats) *Waiting {
+	if w := waitingForMissingLimit(s); w != nil {
+		return w
+	}
 	limit := cmp.Or(s.Settings.Concurrency, queue.MaxHeld)
 	if s.Unacked >= limit {
 		return waitingFor("concurrency",
@@ -108,6 +114,9 @@ func (d *Dispatcher) waitingForRoom(s *queue.Stats) *Waiting {
 			rate.Limit, inWords(rate.PerMs), roughly(s.RateFreeAt-s.Now))
 	}
 	if len(s.Consumers) == 0 {
+		if w := waitingForLimit(s); w != nil && hasUnlistedConsumer(s) {
+			return w
+		}
 		w := waitingFor("no_consumer",
 			"No target or subscriber takes from this queue. Add a target, or consume its messages.")
 		w.Trouble = s.Unacked == 0 // otherwise someone is pulling
@@ -125,7 +134,7 @@ func (d *Dispatcher) waitingForRoom(s *queue.Stats) *Waiting {
 				"%q has all %d of its slots in use. Messages go as runs are settled.", c.ID, c.Cap)
 		}
 		if w == nil {
-			return nil
+			return waitingForLimit(s) // this consumer would take a message
 		}
 		reasons = append(reasons, w)
 	}
