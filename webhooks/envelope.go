@@ -30,7 +30,32 @@ func AppendDelivery(b []byte, lease *queue.Lease, leaseURL string) []byte {
 	} else {
 		b = AppendString(b, lease.Key)
 	}
+	b = AppendOptions(b, &lease.Options)
 	return AppendString(append(b, `,"leaseUrl":`...), leaseURL)
+}
+
+// AppendOptions appends those of a message's options that are set, each after a comma.
+func AppendOptions(b []byte, options *queue.Options) []byte {
+	if options.Group != "" {
+		b = AppendString(append(b, `,"group":`...), options.Group)
+	}
+	if options.Priority != nil && *options.Priority != 0 {
+		b = strconv.AppendInt(append(b, `,"priority":`...), int64(*options.Priority), 10)
+	}
+	if options.ExpiresAt != 0 {
+		b = strconv.AppendInt(append(b, `,"expiresAt":`...), options.ExpiresAt, 10)
+	}
+	if options.KeepResult {
+		b = append(b, `,"keepResult":true`...)
+	}
+	if options.Then != "" {
+		b = AppendString(append(b, `,"then":`...), options.Then)
+	}
+	if options.Job != nil {
+		b = AppendString(append(b, `,"job":{"id":`...), options.Job.ID)
+		b = append(strconv.AppendInt(append(b, `,"total":`...), int64(options.Job.Total), 10), '}')
+	}
+	return b
 }
 
 // AppendString appends text as a JSON string.

@@ -220,6 +220,7 @@ func (g *gateway) run(ctx context.Context) error {
 	})
 	err := g.Dispatcher.Run(ctx)
 
+	g.EndWaits()
 	g.closeServers(storing)
 	err = errors.Join(err, servers.Wait())
 	g.Sources().Flush(storing)

@@ -27,6 +27,7 @@ type Budget struct {
 	Pages   *Share
 	Exports *Share
 	Pulls   *Share
+	Results *Share
 	// PageBytes is what to reserve for a page whose size is not yet known.
 	PageBytes int
 
@@ -53,6 +54,7 @@ func New(maxMessageBytes int) *Budget {
 		Pages:       NewShare(4 * pageBytes),
 		Exports:     NewShare(2 * pageBytes),
 		Pulls:       NewShare(max(48*mib, 2*maxMessageBytes)),
+		Results:     NewShare(48 * mib),
 		PageBytes:   pageBytes,
 		Pushes:      NewFairShare(64*mib, max(128*mib, 4*maxMessageBytes)),
 		Sockets:     NewFairShare(socketBytes, socketBytes),

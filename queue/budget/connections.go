@@ -39,3 +39,7 @@ func divide(descriptors int) Connections {
 // MaxConsumers is how many inbound connections may be sockets and long polls. Those stay for
 // long and never give way, so they must leave room for publishes, acks and probes.
 func (c Connections) MaxConsumers() int { return c.Inbound * 3 / 4 }
+
+// MaxWaiters is how many of those may instead be callers who wait for a result. They must leave
+// room for the consumers that they wait for.
+func (c Connections) MaxWaiters() int { return c.Inbound / 2 }

@@ -50,6 +50,9 @@ type API struct {
 	// open ends when the gateway begins to shut down.
 	open  context.Context
 	close context.CancelFunc
+	// serving ends later, when no more runs will end through this gateway.
+	serving  context.Context
+	endWaits context.CancelFunc
 
 	requests intake.AddressCounts
 }
@@ -59,9 +62,11 @@ func New(cfg Config) *API {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	a := &API{Config: cfg, started: time.Now()}
 	a.Consumers.limit = cfg.Pulls.MaxConsumers
+	a.Consumers.connections = cfg.Budget.Connections
 	a.Bodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Bodies}
 	a.settleBodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Settles}
 	a.open, a.close = context.WithCancel(context.Background())
+	a.serving, a.endWaits = context.WithCancel(context.Background())
 	a.Sources = sync.OnceValue(func() *source.Service { return source.NewService(cfg.Broker, cfg.Budget) })
 	return a
 }
@@ -69,6 +74,9 @@ func New(cfg Config) *API {
 // Drain refuses new consumers and fails readiness. Leases can still be settled, so that runs
 // under way can finish. Messages are still stored, since some senders never retry.
 func (a *API) Drain() { a.close() }
+
+// EndWaits answers the callers who wait for results, and lets no later one wait.
+func (a *API) EndWaits() { a.endWaits() }
 
 // Draining reports whether [API.Drain] has been called.
 func (a *API) Draining() bool { return a.open.Err() != nil }
@@ -122,9 +130,9 @@ type Route struct {
 // Routes lists every route of the API, the busiest first.
 func (a *API) Routes() []Route {
 	return slices.Concat(
-		a.publishRoutes(), a.leaseRoutes(), a.pullRoutes(), a.inboundRoutes(), a.messageRoutes(), a.queueRoutes(),
-		a.targetRoutes(), a.connectionRoutes(), a.scheduleRoutes(), a.sourceRoutes(), a.keyRoutes(), a.backupRoutes(),
-		a.healthRoutes(),
+		a.publishRoutes(), a.leaseRoutes(), a.pullRoutes(), a.inboundRoutes(), a.messageRoutes(), a.resultRoutes(),
+		a.jobRoutes(), a.queueRoutes(), a.limitRoutes(), a.targetRoutes(), a.connectionRoutes(), a.scheduleRoutes(),
+		a.sourceRoutes(), a.keyRoutes(), a.backupRoutes(), a.healthRoutes(),
 	)
 }
 

@@ -2,11 +2,7 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
-	"sync"
-
-	"github.com/gofiber/fiber/v2"
 
 	"sluice/queue"
 	"sluice/web/intake"
@@ -69,32 +65,4 @@ type Requeued struct {
 // RequeuedOf gives the reply for a receipt.
 func RequeuedOf(queueName string, receipt queue.Receipt) Requeued {
 	return Requeued{receipt.ID, queueName, true, receipt.State, receipt.AvailableAt, receipt.Deliveries}
-}
-
-// A ConsumerLimit bounds the consumers that stay connected: sockets and long polls.
-type ConsumerLimit struct {
-	limit int
-
-	mu    sync.Mutex
-	count int
-}
-
-// Enter counts a consumer in, or says why there is no room.
-func (l *ConsumerLimit) Enter() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.count >= l.limit {
-		return fiber.NewError(fiber.StatusServiceUnavailable, fmt.Sprintf(
-			"This gateway is at its limit of %d sockets and long polls; "+
-				"close some, or raise MAX_CONSUMERS and the limit on open files.", l.limit))
-	}
-	l.count++
-	return nil
-}
-
-// Leave undoes an Enter that succeeded.
-func (l *ConsumerLimit) Leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.count--
 }

@@ -141,11 +141,25 @@ func errorOfRefusal(refusal *queue.Error) *Error {
 		missing("target")
 	case queue.ErrNoSchedule:
 		missing("schedule")
+	case queue.ErrNoResult:
+		missing("result")
+	case queue.ErrNoJob:
+		missing("job")
+	case queue.ErrNoLimit:
+		missing("limit")
+	case queue.ErrLimitInUse:
+		about("limit")
+	case queue.ErrJobDiffers, queue.ErrJobFull, queue.ErrJobClosed:
+		about("job")
+	case queue.ErrExpiresFirst:
+		return ErrorOf(queue.Invalid("expiresAt", "%s", refusal))
+	case queue.ErrDebounced:
+		return ErrorOf(queue.Invalid("keepResult", "%s", refusal))
 	case queue.ErrTooLarge:
 		e.Status, e.Code = fiber.StatusRequestEntityTooLarge, codeInvalid
-	case queue.ErrQueueFull:
+	case queue.ErrQueueFull, queue.ErrTooManyJobs:
 		e.Status, e.Code, e.Details = fiber.StatusTooManyRequests, codeQueueFull, fiber.Map{"retryable": true}
-	case queue.ErrStoreFull, queue.ErrBusy:
+	case queue.ErrStoreFull, queue.ErrBusy, queue.ErrTooManyWaiters:
 		e.Status, e.Code = fiber.StatusServiceUnavailable, codeUnavailable
 	case queue.ErrNameTaken, queue.ErrTooMany:
 	default:

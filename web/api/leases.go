@@ -54,7 +54,9 @@ func (a *API) settleLease(r *Request, verb queue.Verb) error {
 		return err
 	}
 	how := queue.Settlement{Verb: verb}
-	if verb != queue.Ack {
+	if verb == queue.Ack {
+		how.Answer = r.answerInBody(lease.Queue, lease.MessageID)
+	} else {
 		if err := r.refuseInQuery(optionsOf[verb]...); err != nil {
 			return err
 		}

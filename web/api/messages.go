@@ -8,6 +8,7 @@ import (
 	"sluice/queue"
 	"sluice/web/auth"
 	"sluice/web/intake"
+	"sluice/webhooks"
 )
 
 const (
@@ -28,7 +29,7 @@ func (a *API) messageRoutes() []Route {
 	}
 }
 
-// messageView is a message without its data, which is spliced in.
+// messageView is a message without its data and options, which are spliced in.
 type messageView struct {
 	ID            string               `json:"id"`
 	Queue         string               `json:"queue"`
@@ -46,11 +47,15 @@ type messageView struct {
 }
 
 func appendMessage(b []byte, m *queue.Message) ([]byte, error) {
-	return appendWithData(b, messageView{
+	b, err := appendWithData(b, messageView{
 		ID: m.ID, Queue: m.Queue, State: m.State, ConsumerID: orNull(m.ConsumerID), DeliveryCount: m.Deliveries,
 		AvailableAt: m.AvailableAt, VisibleAt: m.VisibleAt, CreatedAt: m.CreatedAt, UpdatedAt: m.UpdatedAt,
 		Key: orNull(m.Key), Retry: m.Retry, Attempts: m.Attempts(), ExecutionURL: m.ExecutionURL,
 	}, m.Payload)
+	if err != nil {
+		return nil, err
+	}
+	return append(webhooks.AppendOptions(b[:len(b)-1], &m.Options), '}'), nil
 }
 
 func (a *API) getMessage(r *Request) error {

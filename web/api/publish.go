@@ -23,10 +23,15 @@ const (
 	batchMemberBytes = 2 << 10
 )
 
+const (
+	publishPath = "/queues/:queue/messages"
+	batchPath   = "/queues/:queue/batch"
+)
+
 func (a *API) publishRoutes() []Route {
 	return []Route{
-		{fiber.MethodPost, "/queues/:queue/messages", can(auth.Publish), a.publish},
-		{fiber.MethodPost, "/queues/:queue/batch", can(auth.Publish), a.publishBatch},
+		{fiber.MethodPost, publishPath, can(auth.Publish), a.publish},
+		{fiber.MethodPost, batchPath, can(auth.Publish), a.publishBatch},
 	}
 }
 
@@ -51,6 +56,7 @@ func (d *delay) ms() (*int64, error) {
 
 type publishBody struct {
 	delay
+	optionFields
 	ID         intake.Optional[string] `json:"id"`
 	Data       intake.Raw              `json:"data"`
 	Key        string                  `json:"key"`
@@ -60,6 +66,8 @@ type publishBody struct {
 	Retry      *queue.RetryOverride    `json:"retry"`
 
 	IdempotencyKey string `json:"idempotencyKey"`
+	// WaitMs is here only to be refused with advice, since a consume has it in the body.
+	WaitMs intake.Raw `json:"waitMs"`
 }
 
 // ParseDraft reads the body of a publish.
@@ -85,27 +93,47 @@ func (b *publishBody) draft() (queue.Draft, error) {
 	if delayMs != nil && b.RunAt != 0 {
 		err = cmp.Or(err, queue.Invalid("runAt", "Give either runAt or a delay, not both."))
 	}
+	if b.WaitMs != "" {
+		err = cmp.Or(err, queue.Invalid("waitMs", "Send this in the query of a single publish, as ?waitMs=30000."))
+	}
 	return queue.Draft{
 		ID: b.ID.Value, Key: b.Key, Payload: queue.Payload{Bytes: string(b.Data)}, DelayMs: delayMs,
-		RunAt:  int64(b.RunAt),
+		RunAt: int64(b.RunAt), Options: b.options(),
 		Upsert: b.Upsert.Value, Skip: b.OnConflict.Value == "skip", Retry: b.Retry, IdempotencyKey: b.IdempotencyKey,
 	}, err
 }
 
 func (a *API) publish(r *Request) error {
-	body, err := r.body(r.MessageLimit())
-	if err != nil {
+	longest, waits, err := r.waitOf()
+	if err := cmp.Or(r.refuseQuery("waitMs"), err); err != nil {
 		return err
 	}
-	draft, err := ParseDraft(body)
-	if err != nil {
-		return err
+	if waits {
+		return a.publishAndWait(r, longest)
 	}
-	receipt, err := a.Broker.Messages.Publish(r.ctx(), r.Queue, draft)
+	receipt, err := a.storeMessage(r, false)
 	if err != nil {
 		return err
 	}
 	return sendJSON(r.Ctx, statusOf(receipt), append(appendReceipt(make([]byte, 0, 256), r.Queue, receipt), '}'))
+}
+
+// storeMessage publishes the message in the request's body, of which nothing is held once it returns.
+func (a *API) storeMessage(r *Request, waits bool) (queue.Receipt, error) {
+	body, err := r.body(r.MessageLimit())
+	if err != nil {
+		return queue.Receipt{}, err
+	}
+	draft, err := ParseDraft(body)
+	if err := cmp.Or(err, r.checkThen(draft.Then)); err != nil {
+		return queue.Receipt{}, err
+	}
+	if waits && draft.Skip && !r.Caller.Has(auth.Read) {
+		return queue.Receipt{}, forbidden("With onConflict skip, the result may be that of another caller's message, " +
+			"so waiting for it needs the ability read. To make the publish safe to repeat, give an idempotencyKey.")
+	}
+	draft.KeepResult = draft.KeepResult || waits
+	return a.Broker.Messages.Publish(r.ctx(), r.Queue, draft)
 }
 
 func statusOf(receipt queue.Receipt) int { return createdOrOK(!receipt.Upserted && !receipt.Skipped) }
@@ -123,6 +151,13 @@ func appendReceipt(b []byte, queueName string, receipt queue.Receipt) []byte {
 }
 
 func (a *API) publishBatch(r *Request) error {
+	if r.Context().QueryArgs().Has("waitMs") {
+		return invalidIn(invalidQuery, queue.Invalid("waitMs", "A batch cannot wait for results. "+
+			"Give its messages keepResult and fetch each result, or make them a job."))
+	}
+	if err := r.refuseQuery(); err != nil {
+		return err
+	}
 	return publishEach(r, max(maxBatchBytes, r.MessageLimit()), (*publishBody).draft)
 }
 
@@ -154,7 +189,7 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	results, drafts := make([]queue.Outcome, len(members)), make([]queue.Draft, 0, len(members))
 	for i := range members {
 		draft, err := draftOf(&members[i].Value)
-		results[i].Err = cmp.Or(members[i].Err, err)
+		results[i].Err = cmp.Or(members[i].Err, err, r.checkThen(draft.Then))
 		if results[i].Err == nil {
 			drafts = append(drafts, draft)
 		}

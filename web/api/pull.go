@@ -130,7 +130,7 @@ func (a *API) settleByID(r *Request, how queue.Settlement) (queue.Receipt, error
 }
 
 func (a *API) ackByID(r *Request) error {
-	receipt, err := a.settleByID(r, queue.Settlement{Verb: queue.Ack})
+	receipt, err := a.settleByID(r, queue.Settlement{Verb: queue.Ack, Answer: r.answerInMember()})
 	if err != nil {
 		return err
 	}

@@ -128,6 +128,11 @@ type queueView struct {
 	Failed    int64          `json:"failed"`
 	CreatedAt int64          `json:"createdAt"`
 	Settings  queue.Settings `json:"settings"`
+
+	Limited     int   `json:"limited"`
+	Results     int   `json:"results"`
+	ResultBytes int64 `json:"resultBytes"`
+	OpenJobs    int   `json:"openJobs"`
 }
 
 func (a *API) getQueue(r *Request) error {
@@ -139,6 +144,7 @@ func (a *API) getQueue(r *Request) error {
 		depthView: r.depthOf(&s), CreatedAt: s.CreatedAt, Settings: s.Settings,
 		Published: s.Published, Delivered: s.Delivered, Acked: s.Acked, Requeued: s.Requeued,
 		Deleted: s.Deleted, Updated: s.Updated, Failed: s.Failed,
+		Limited: s.Limited, Results: s.Results, ResultBytes: s.ResultBytes, OpenJobs: s.OpenJobs,
 	}
 	for _, c := range s.Consumers {
 		view.Consumers = append(view.Consumers, consumerView{c.ID, c.Cap, c.Held})

@@ -3,6 +3,9 @@ package api
 import (
 	"cmp"
 	"context"
+	"math"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -79,6 +82,20 @@ func (r *Request) decode(into any, limit int) error {
 		return err
 	}
 	return intake.Decode(body, into)
+}
+
+// queryNumber reads a whole number from the query, in any spelling that a body may have. A blank one is not given.
+func (r *Request) queryNumber(name string, least, most int) (_ int, given bool, _ error) {
+	text := strings.TrimSpace(r.Query(name))
+	if text == "" {
+		return 0, false, nil
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number != math.Trunc(number) || number < float64(least) || number > float64(most) {
+		return 0, true, invalidIn(invalidQuery,
+			queue.Invalid(name, "Invalid input: expected a whole number from %d to %d", least, most))
+	}
+	return int(number), true, nil
 }
 
 func (r *Request) reply(status int, value any) error {

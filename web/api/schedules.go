@@ -33,6 +33,16 @@ type scheduleBody struct {
 	Key      string         `json:"key"`
 	Overlap  string         `json:"overlap"`
 	Paused   bool           `json:"paused"`
+	runOptions
+}
+
+// runOptions are what a schedule gives each of its messages.
+type runOptions struct {
+	Group         string `json:"group,omitzero"`
+	Priority      int    `json:"priority,omitzero"`
+	ExpireAfterMs int64  `json:"expireAfterMs,omitzero"`
+	KeepResult    bool   `json:"keepResult,omitzero"`
+	Then          string `json:"then,omitzero"`
 }
 
 func (b *scheduleBody) timing() queue.Timing {
@@ -49,11 +59,13 @@ type scheduleView struct {
 	Paused    bool    `json:"paused"`
 	NextRunAt *int64  `json:"nextRunAt"`
 	LastRunAt *int64  `json:"lastRunAt"`
+	runOptions
 }
 
 func (r *Request) appendSchedule(b []byte, s *queue.Schedule) ([]byte, error) {
 	view := scheduleView{
 		s.Name, r.Queue, s.Timing, orNull(s.Key), s.Overlap, s.Paused, orNull(s.NextAt), orNull(s.LastAt),
+		runOptions{s.Group, s.Priority, s.ExpireAfterMs, s.KeepResult, s.Then},
 	}
 	return appendWithData(b, view, queue.Payload{Bytes: s.Data})
 }
@@ -96,7 +108,8 @@ func (a *API) putSchedule(r *Request) error {
 	}
 	s, created, err := a.Broker.Schedules.Save(r.ctx(), r.Queue, queue.Schedule{
 		Name: r.Name, Timing: body.timing(), Data: string(body.Data), Key: body.Key, Overlap: body.Overlap,
-		Paused: body.Paused,
+		Paused: body.Paused, Group: body.Group, Priority: body.Priority, ExpireAfterMs: body.ExpireAfterMs,
+		KeepResult: body.KeepResult, Then: body.Then,
 	})
 	return r.replySchedule(createdOrOK(created), s, err)
 }

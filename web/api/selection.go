@@ -17,6 +17,8 @@ const defaultPageSize = 100
 type selection struct {
 	State  queue.State    `json:"state"`
 	Key    string         `json:"key"`
+	Group  string         `json:"group"`
+	Job    string         `json:"job"`
 	Text   string         `json:"q"`
 	From   intake.Instant `json:"from"`
 	To     intake.Instant `json:"to"`
@@ -24,7 +26,9 @@ type selection struct {
 }
 
 func (s *selection) filter() queue.Filter {
-	return queue.Filter{State: s.State, Key: s.Key, Text: s.Text, From: int64(s.From), To: int64(s.To)}
+	return queue.Filter{
+		State: s.State, Key: s.Key, Group: s.Group, Job: s.Job, Text: s.Text, From: int64(s.From), To: int64(s.To),
+	}
 }
 
 // readQuery adds the query's filters to the body's. It refuses unknown names, because a
@@ -44,6 +48,10 @@ func (s *selection) readQuery(r *Request, limit *int) error {
 			err = setOnce(name, &s.State, queue.State(strings.TrimSpace(value)))
 		case name == "key":
 			err = setOnce(name, &s.Key, value)
+		case name == "group":
+			err = setOnce(name, &s.Group, value)
+		case name == "job":
+			err = setOnce(name, &s.Job, value)
 		case name == "q":
 			err = setOnce(name, &s.Text, value)
 		case name == "cursor":

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/gofiber/fiber/v2"
 
 	"sluice/queue"
@@ -14,13 +17,21 @@ import (
 // harm, and the query of a public URL is often added by a provider or a no-code tool.
 func (route Route) checksOwnQuery() bool {
 	return route.Method == fiber.MethodGet || route.Access.Public ||
-		route.Path == replayAllPath || route.Path == purgePath
+		route.Path == publishPath || route.Path == batchPath || route.Path == replayAllPath || route.Path == purgePath
 }
 
-func (r *Request) refuseQuery() error {
+// refuseQuery refuses every name in the query but those that the route reads.
+func (r *Request) refuseQuery(known ...string) error {
 	for name := range r.Context().QueryArgs().All() {
+		if slices.Contains(known, string(name)) {
+			continue
+		}
+		reads := "nothing"
+		if len(known) > 0 {
+			reads = "only " + strings.Join(known, ", ")
+		}
 		return invalidIn(invalidQuery, queue.Invalid("",
-			"Unrecognized key: %.100q. This route reads nothing from the query; any options go in the body.", name))
+			"Unrecognized key: %.100q. This route reads %s from the query; any options go in the body.", name, reads))
 	}
 	return nil
 }

@@ -35,6 +35,28 @@ func releaseAfterReply(c *fiber.Ctx, reservation *budget.Reservation) {
 	c.Context().SetUserValue(reservation, releaser{reservation})
 }
 
+// FinishReading is for a request that is about to wait. It drops any body that is unread, and gives back
+// the memory that the request has reserved so far.
+func FinishReading(c *fiber.Ctx) {
+	discardBody(c)
+	_ = c.Request().CloseBodyStream() // it only marks the body as read
+	c.Context().VisitUserValuesAll(func(_, value any) {
+		if held, ok := value.(releaser); ok {
+			held.Release()
+		}
+	})
+}
+
+// AfterReply calls done once the reply has been written, or has failed to be.
+func AfterReply(c *fiber.Ctx, done func()) { c.Context().SetUserValue(&done, closer(done)) }
+
+type closer func()
+
+func (done closer) Close() error {
+	done()
+	return nil
+}
+
 type releaser struct{ *budget.Reservation }
 
 func (r releaser) Close() error {

@@ -50,7 +50,13 @@ func (c *copies) add(lease *queue.Lease) {
 // draftOf clones the strings, which may be parts of a reply that holds other payloads.
 // With an origin, the message is neither debounced again nor refused by a full queue.
 func draftOf(lease *queue.Lease) *queue.Draft {
+	options := lease.Options
+	options.Group, options.Then = strings.Clone(options.Group), strings.Clone(options.Then)
+	if options.Job != nil { // which has counted the message by the time that the copy is needed
+		options.Job, options.Then = nil, ""
+	}
 	return &queue.Draft{
+		Options: options,
 		ID:      strings.Clone(lease.ID),
 		Key:     strings.Clone(lease.Key),
 		Payload: queue.Payload{Form: lease.Payload.Form, Bytes: strings.Clone(lease.Payload.Bytes)},

@@ -38,6 +38,7 @@ func (t *tracker) match(id string, verb queue.Verb, now time.Time) match {
 	m.unsettled = max(0, m.unsettled-1)
 	m.settled = true
 	m.ackDeferred = false
+	m.answer = nil
 
 	switch {
 	case m.withheld != nil: // the client has not seen the newest lease, so it means an older one
@@ -80,11 +81,23 @@ func (t *tracker) allowRepeat(id, token string) {
 	}
 }
 
+// keepAnswer keeps the answer of an ack that match has deferred.
+func (t *tracker) keepAnswer(id string, answer *queue.Answer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.messages[id]
+	if m != nil && m.ackDeferred {
+		m.answer = answer
+	}
+}
+
 // takeAck gives the deferred ack, to be applied.
 func (m *message) takeAck(id string) queue.Settling {
+	how := queue.Settlement{Verb: queue.Ack, Answer: m.answer}
 	m.ackDeferred = false
+	m.answer = nil
 	m.ackInDoubt = true
-	return queue.Settling{MessageID: id, Token: m.token, How: queue.Settlement{Verb: queue.Ack}}
+	return queue.Settling{MessageID: id, Token: m.token, How: how}
 }
 
 // finalAcks gives the deferred acks that stand when the client has gone. One that left in good

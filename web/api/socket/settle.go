@@ -26,7 +26,7 @@ func readSettle(action, id string, frame []byte) (queue.Settlement, *api.Error) 
 	case "requeue":
 		return readRequeue(frame)
 	}
-	return queue.Settlement{Verb: queue.Ack}, nil
+	return queue.Settlement{Verb: queue.Ack, Answer: api.AnswerOf(frame)}, nil
 }
 
 func readFail(frame []byte) (queue.Settlement, *api.Error) {
@@ -70,7 +70,9 @@ func (s *socket) settle(settles []queue.Settling) {
 	toApply := make([]queue.Settling, 0, len(settles))
 	for i, settle := range settles {
 		matches[i] = s.tracker.match(settle.MessageID, settle.How.Verb, now)
-		if !matches[i].deferred {
+		if matches[i].deferred {
+			s.tracker.keepAnswer(settle.MessageID, settle.How.Answer)
+		} else {
 			settle.Token = matches[i].token
 			toApply = append(toApply, settle)
 		}

@@ -69,6 +69,7 @@ type message struct {
 	deadline    time.Time
 	withheld    *queue.Lease
 	ackDeferred bool
+	answer      *queue.Answer // of the deferred ack
 
 	ackInDoubt bool // an ack was applied while a delivery was unsettled
 }

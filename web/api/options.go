@@ -1,0 +1,43 @@
+package api
+
+import (
+	"sluice/queue"
+	"sluice/web/auth"
+	"sluice/web/intake"
+)
+
+// optionFields are a message's [queue.Options], as a publish gives them.
+type optionFields struct {
+	Group         string         `json:"group"`
+	Priority      *int           `json:"priority"`
+	ExpiresAt     intake.Instant `json:"expiresAt"`
+	ExpireAfterMs *int64         `json:"expireAfterMs"`
+	KeepResult    bool           `json:"keepResult"`
+	Then          string         `json:"then"`
+	Job           *membership    `json:"job"`
+}
+
+type membership struct {
+	ID    string `json:"id"`
+	Total int    `json:"total"`
+}
+
+func (f *optionFields) options() queue.Options {
+	options := queue.Options{
+		Group: f.Group, Priority: f.Priority, ExpiresAt: int64(f.ExpiresAt), ExpireAfterMs: f.ExpireAfterMs,
+		KeepResult: f.KeepResult, Then: f.Then,
+	}
+	if f.Job != nil {
+		options.Job = &queue.Membership{ID: f.Job.ID, Total: f.Job.Total}
+	}
+	return options
+}
+
+// checkThen refuses a report to a queue to which the caller could not publish itself.
+func (r *Request) checkThen(then string) error {
+	if then == "" || (r.Caller.Has(auth.Publish) && r.Caller.Sees(then)) {
+		return nil
+	}
+	return forbidden("then names queue '%.200s', which is outside this key's scope; "+
+		"use a key that may publish to both queues.", then)
+}
