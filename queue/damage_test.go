@@ -159,20 +159,23 @@ func (q *fixture) useEveryKey() []string {
 		return nil
 	}))
 	q.schedule(queue.Schedule{Timing: queue.Timing{Cron: "0 0 1 6 *"}})
-	q.publish("done1 done2 dead running@a")
+	q.put(keeping("done1"), draft("done2"), draft("dead"), draft("running@a"))
 	leases := q.take("done1 done2 dead running")
 	q.settle(queue.Ack, leases[:2]...)
 	q.settle(queue.Bury, leases[2])
 	q.publish("a2@a b1@b b2@b plain")
 	q.put(delayed("later", 10*time.Second))
-	return []string{"a2", "b1", "b2", "later", "plain", "running"}
+	q.put(expiring(member("tenant/acme", "j", 2), time.Hour))
+	return []string{"a2", "b1", "b2", "later", "plain", "running", "tenant"}
 }
 
 func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 	hashes := []string{
 		record.Meta, record.Consumers, record.Pages, record.PageContents,
-		record.Lines, record.Seen, record.Targets, record.Schedules,
+		record.Lines, record.Seen, record.Targets, record.Schedules, record.Groups, record.Results, record.Jobs,
 	}
+	notRebuilt := []string{record.Messages, record.Payloads}
+	unused := []string{record.Senders, record.Events, record.Reports, record.Limited}
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
 		base := newFixture(t, store)
 		try := func(name string, harm func(q *fixture)) {
@@ -191,8 +194,8 @@ func TestWhicheverKeyIsLostOrDamagedARepairLetsTheQueueGoOn(t *testing.T) {
 			q.wantSound()
 			q.ok(q.Queues.Drop(q.ctx, name))
 		}
-		for _, key := range record.KeyNames[:record.PlainKeyCount] {
-			if !slices.Contains([]string{record.Senders, record.Messages, record.Payloads, record.Events}, key) {
+		for _, key := range record.KeyNames[:record.UpgradedKeyCount] {
+			if !slices.Contains(notRebuilt, key) && !slices.Contains(unused, key) {
 				try("without "+key, func(q *fixture) { q.command("UNLINK", key) })
 			}
 		}

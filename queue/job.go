@@ -16,7 +16,7 @@ import (
 type Job struct {
 	ID, Then                              string
 	Total, Published, Done, Dead, Deleted int
-	// Closed means that it had no new message for a day, and expects no more.
+	// Closed means that it expects no more messages, though some never came.
 	Closed bool
 
 	CreatedAt  int64
@@ -59,6 +59,17 @@ func (js Jobs) Get(ctx context.Context, queue, id string) (Job, error) {
 		return Job{}, &Error{Kind: ErrNoJob, Queue: queue, Name: id}
 	}
 	return found[0], nil
+}
+
+// Close has a job expect no more messages, so that it is reported when those that it has have ended.
+func (js Jobs) Close(ctx context.Context, queue, id string) (Job, error) {
+	if err := cmp.Or(CheckQueue(queue), CheckJobID(id)); err != nil {
+		return Job{}, err
+	}
+	if _, err := js.doOne(ctx, commit.NewRequest(queue).Add("closeJob", struct{ JobID string }{id}), id); err != nil {
+		return Job{}, err
+	}
+	return js.Get(ctx, queue, id)
 }
 
 // List gives up to limit open jobs, newest first, and then as many of those that finished last.

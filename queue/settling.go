@@ -78,7 +78,7 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Ou
 		}
 		s.settled(leases[i], result.Err)
 		if errors.Is(result.Err, ErrUnavailable) {
-			s.owe(leases[i], settling.How.Verb)
+			s.owe(leases[i], settling.How)
 		}
 	}
 	return results
@@ -86,11 +86,11 @@ func (s *Subscription) SettleAll(ctx context.Context, settlings []Settling) []Ou
 
 // owe keeps a settle for the next renewal. TheMQ's n8n trigger never repeats one, and
 // the lease would hold its slot for as long as the socket lasts.
-func (s *Subscription) owe(lease LeaseID, verb Verb) {
+func (s *Subscription) owe(lease LeaseID, how Settlement) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if lease.Token != notHeld && (verb == Ack || verb == Bounce) {
-		s.owed[lease] = verb
+	if lease.Token != notHeld && (how.Verb == Ack || how.Verb == Bounce) {
+		s.owed[lease] = how
 	}
 }
 
@@ -101,10 +101,10 @@ func (s *Subscription) settleOwed() {
 	s.mu.Unlock()
 
 	var settles sync.WaitGroup
-	for lease, verb := range owed {
+	for lease, how := range owed {
 		settles.Go(func() {
-			if _, err := s.Settle(context.Background(), lease, Settlement{Verb: verb}); errors.Is(err, ErrUnavailable) {
-				s.owe(lease, verb)
+			if _, err := s.Settle(context.Background(), lease, how); errors.Is(err, ErrUnavailable) {
+				s.owe(lease, how)
 			}
 		})
 	}

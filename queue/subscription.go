@@ -49,7 +49,7 @@ type Subscription struct {
 	held *renewer
 
 	mu       sync.Mutex
-	owed     map[LeaseID]Verb // settles that the store was unavailable for
+	owed     map[LeaseID]Settlement // settles that the store was unavailable for
 	listedAt time.Time
 	closed   bool
 }
@@ -58,7 +58,7 @@ type Subscription struct {
 func (ls Leases) Subscribe(ctx context.Context, queue string, sub Subscriber) (*Subscription, error) {
 	s := &Subscription{
 		core: ls.core, queue: queue, subscriber: sub, id: rand.Text(), attached: make(chan error, 1),
-		held: ls.newRenewer(queue, "renew"), owed: map[LeaseID]Verb{},
+		held: ls.newRenewer(queue, "renew"), owed: map[LeaseID]Settlement{},
 	}
 	if s.isTarget() {
 		s.subscriber.ID, s.receiving = sub.Target.Name, true

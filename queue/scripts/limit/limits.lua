@@ -79,9 +79,26 @@ end
 
 local function setMember(l, isMember)
   local queues = limits.queuesOf(l)
-  queues[call.queue] = isMember or nil
-  stored:set(pack(l.name, "queues"), next(queues) ~= nil and queues)
   l.isMine = isMember
+  if (queues[call.queue] or false) ~= isMember then
+    queues[call.queue] = isMember or nil
+    stored:set(pack(l.name, "queues"), next(queues) ~= nil and queues)
+  end
+end
+
+-- noteRevisions acts on a change of any of the queue's limits, which may be that it was saved again after damage.
+function limits.noteRevisions()
+  local revision = 0
+  for _, l in ipairs(limits.ofQueue()) do
+    revision = revision + l.state.revision
+  end
+  if revision ~= queue.limitsRevision then
+    queue.limitsRevision = revision
+    groups.recheckAll()
+    for _, l in ipairs(limits.ofQueue()) do
+      setMember(l, true)
+    end
+  end
 end
 
 -- refusal gives the result for settings that name a limit which does not exist, or else nil.
@@ -118,10 +135,8 @@ function limits.change(names)
   for name in pairs(wanted) do
     setMember(open(name), true)
   end
-  call.ownLimits, queue.limitsRevision = nil, 0
-  if not names then
-    groups.recheckAll()
-  end
+  call.ownLimits = nil
+  groups.recheckAll()
 end
 
 -- saveLimit {name, rules}: creates or replaces a limit. It needs no queue. Outcomes: created, ok.

@@ -14,14 +14,7 @@ end
 -- refresh brings the limits up to date with what the call has done, and with the time.
 function limits.refresh()
   if queue then
-    local revision = 0
-    for _, l in ipairs(limits.ofQueue()) do
-      revision = revision + l.state.revision
-    end
-    if revision ~= queue.limitsRevision then
-      queue.limitsRevision = revision
-      groups.recheckAll()
-    end
+    limits.noteRevisions()
     report()
   end
   for _, l in pairs(call.limits or EMPTY) do

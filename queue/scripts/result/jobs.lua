@@ -1,5 +1,5 @@
 -- A job counts a set of messages, and is reported once, when all of them have ended. One that has had no new message
--- for a day is closed: it expects no more, and its report says how many were missing.
+-- for a day, or whose publisher says so, is closed. It expects no more, and its report says how many were missing.
 --
 -- A member's `job` note is {id, total, createdAt, counted}. createdAt tells its job from a later one of the same id,
 -- and `counted` is the ending under which the job has counted it.
@@ -180,6 +180,15 @@ function jobs.sweep()
     end
     clock.sweepAt(orderOf("open"):firstRank())
   end
+end
+
+-- closeJob {jobId}: the job expects no more messages. Outcomes: ok, no_job.
+function operations.closeJob(o)
+  local job = rules.upgraded and stored:get(o.jobId)
+  if job and not job.finishedAt then
+    close(job)
+  end
+  return { outcome = job and "ok" or "no_job" }
 end
 
 -- abandonJobs {}: finishes the open jobs of a queue that is about to be deleted, with the messages that have not
