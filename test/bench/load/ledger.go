@@ -20,6 +20,7 @@ func Now() time.Duration { return time.Since(epoch) }
 // Trip holds the times in one message's life. Zero means not yet.
 type Trip struct {
 	Sent, Arrived, Answered time.Duration
+	Returned                time.Duration // its result, to a publisher who waited
 }
 
 // Span is the messages of one Flow, by their serials.
@@ -56,6 +57,12 @@ func (l *Ledger) send(first, count int) {
 	for i := range count {
 		l.trips[first+i].Sent = now
 	}
+}
+
+func (l *Ledger) noteResult(serial int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.trips[serial].Returned = Now()
 }
 
 // receive records every payload in a push. A repeat is allowed, and counts once.

@@ -17,14 +17,16 @@ const SourceSecret = "the benchmark's webhook secret"
 
 // Flow describes messages to publish. Only Queues and Count are needed.
 type Flow struct {
-	Queues      []string // requests go to each in turn
-	Count       int
-	Size        int                       // of a payload; 0 is 1 KiB
-	Connections int                       // 0 is 64
-	PerSecond   int                       // 0 is as fast as the system answers
-	Keys        int                       // messages take this many keys in turn; 0 is none
-	Delay       func(i int) time.Duration // of the i-th message; nil is none
-	WhatsApp    bool                      // payloads are text messages, with a sender for each key
+	Queues             []string // requests go to each in turn
+	Count              int
+	Size               int                       // of a payload; 0 is 1 KiB
+	Connections        int                       // 0 is 64
+	PerSecond          int                       // 0 is as fast as the system answers
+	Keys               int                       // messages take this many keys in turn; 0 is none
+	Groups, Priorities int                       // the same
+	Wait               bool                      // each publish waits for its message's result
+	Delay              func(i int) time.Duration // of the i-th message; nil is none
+	WhatsApp           bool                      // payloads are text messages, with a sender for each key
 
 	// These replace the route for a single message. Only Batch and Source go together.
 	Batch  int    // the batch route, or a list for a source to split, with this many to a request
@@ -47,8 +49,15 @@ func (c Client) Publish(ctx context.Context, flow Flow) (Span, error) {
 			time.Sleep(start + time.Duration(from)*time.Second/time.Duration(flow.PerSecond) - Now())
 		}
 		c.Ledger.send(p.span.First+from, to-from)
-		if _, err := conn.call(http.MethodPost, path[:]...); err != nil {
+		answer, err := conn.call(http.MethodPost, path[:]...)
+		if err != nil {
 			return fmt.Errorf("publish message %d: %w", from, err)
+		}
+		if flow.Wait && !bytes.Contains(answer, []byte(`"result":{"state":"done"`)) {
+			return fmt.Errorf("message %d has no result: %s", from, answer)
+		}
+		if flow.Wait {
+			c.Ledger.noteResult(p.span.First + from)
 		}
 		return nil
 	})
@@ -81,6 +90,9 @@ func (p *publication) prepare(conn *connection, queue string, from, to int) [3]s
 		text := bytes.ReplaceAll(appendPayload(conn.body, serial, p.span.tail), quote, escapedQuote)
 		conn.body = append(append(append(conn.body, `{"message":"`...), text...), `"}`...)
 		return [3]string{"/messages/", queue}
+	case p.flow.Wait:
+		conn.body = p.appendMessage(conn.body, from)
+		return [3]string{"/queues/", queue, "/messages?waitMs=30000"}
 	default:
 		conn.body = p.appendMessage(conn.body, from)
 		return [3]string{"/queues/", queue, "/messages"}
@@ -111,6 +123,12 @@ func (p *publication) appendMessage(b []byte, i int) []byte {
 	b = append(appendInt(append(b, `{"id":"m`...), serial), '"')
 	if p.flow.Keys > 0 {
 		b = append(appendInt(append(b, `,"key":"k`...), i%p.flow.Keys), '"')
+	}
+	if p.flow.Groups > 0 {
+		b = append(appendInt(append(b, `,"group":"g`...), i%p.flow.Groups), '"')
+	}
+	if p.flow.Priorities > 0 {
+		b = appendInt(append(b, `,"priority":`...), i%p.flow.Priorities-p.flow.Priorities/2)
 	}
 	if p.flow.Delay != nil {
 		b = fmt.Append(append(b, `,"delayMs":`...), p.flow.Delay(i).Milliseconds())

@@ -15,6 +15,8 @@ var (
 	deliveryOfEmpty = report.More("Delivery, of empty", "%")
 	ofOneQueue      = report.More("Of one queue", "%")
 	ofBatchPublish  = report.More("Of a batch publish", "%")
+	ofPlainQueue    = report.More("Of a plain queue", "%")
+	addedByWaiting  = report.Less("Added at p50", "ms")
 	ownMemory       = report.Less("Own memory", "MB")
 	idleCPU         = report.Less("CPU", "% of a core")
 )
@@ -89,6 +91,18 @@ var Goals = []report.Goal{
 	{
 		Measure:  "Rate over 1,000 queues, against one",
 		Scenario: "queues", Systems: sluice, Metric: ofOneQueue, Must: 50, Aim: 80,
+	},
+	{
+		Measure:  "Rate with priorities, against a plain queue",
+		Scenario: "priorities", Systems: sluice, Metric: ofPlainQueue, Must: 80, Aim: 95,
+	},
+	{
+		Measure:  "Rate under a limit with 10,000 groups, against a plain queue",
+		Scenario: "limited", Systems: sluice, Metric: ofPlainQueue, Must: 70, Aim: 90,
+	},
+	{
+		Measure:  "What waiting for a result adds at the median, at 200 a second",
+		Scenario: "result", Systems: sluice, Metric: addedByWaiting, Must: 2, Aim: 1,
 	},
 	{
 		Measure:  "The gateway's own memory, mapped file aside, with the backlog",

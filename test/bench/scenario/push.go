@@ -26,6 +26,7 @@ type push struct {
 	flow     load.Flow // Queues and Count are filled in
 	ack      string
 	settings fields
+	limit    fields // one that the queue is put under
 }
 
 func debounce(quiet, maxWait time.Duration) fields {
@@ -51,6 +52,11 @@ func (p push) measure(t *Trial) (cost, error) {
 
 // warmUp sets the queue up and carries untimed messages through it.
 func (p push) warmUp(t *Trial, count int) error {
+	if p.limit != nil {
+		if err := t.putUnderLimit(mainQueue, p.limit); err != nil {
+			return err
+		}
+	}
 	if p.settings != nil {
 		if err := t.configure(mainQueue, p.settings); err != nil {
 			return err

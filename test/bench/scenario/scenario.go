@@ -125,6 +125,15 @@ var All = []Scenario{
 		Systems: sluice, Count: 10_000, Run: push{flow: load.Flow{Keys: 1_000}}.run,
 	},
 	{
+		Name: "priorities", Title: "With ten priorities",
+		Systems: sluice, Count: 30_000, Run: push{flow: load.Flow{Priorities: 10}}.runBesidePlain,
+	},
+	{
+		Name: "limited", Title: "Under a limit, with 10,000 groups", Systems: sluice, Count: 30_000,
+		Run: push{flow: load.Flow{Groups: 10_000}, limit: tenantLimit}.runBesidePlain,
+	},
+	{Name: "result", Title: "Waiting for a result, at 200 a second", Systems: sluice, Count: 500, Run: resultLatency},
+	{
 		Name: "debounced", Title: "100 keys, debounced for 20 to 50 ms", Systems: sluice, Count: 10_000,
 		Run: push{flow: load.Flow{Keys: 100}, settings: debounce(20*time.Millisecond, 50*time.Millisecond)}.run,
 	},
