@@ -11,6 +11,7 @@ func (a *API) jobRoutes() []Route {
 	return []Route{
 		{fiber.MethodGet, "/queues/:queue/jobs", can(auth.Read), a.listJobs},
 		{fiber.MethodGet, "/queues/:queue/jobs/:id", can(auth.Read), a.getJob},
+		{fiber.MethodPost, "/queues/:queue/jobs/:id/close", can(auth.Publish), a.closeJob},
 	}
 }
 
@@ -45,8 +46,17 @@ func jobViewOf(queueName string, job *queue.Job) jobView {
 	}
 }
 
-func (a *API) getJob(r *Request) error {
-	job, err := a.Broker.Jobs.Get(r.ctx(), r.Queue, r.ID)
+func (a *API) getJob(r *Request) error { return r.replyJob(a.Broker.Jobs.Get(r.ctx(), r.Queue, r.ID)) }
+
+func (a *API) closeJob(r *Request) error {
+	const advice = "Closing a job takes no options. It is reported once the messages that it has have ended."
+	if err := r.refuseBody(advice); err != nil {
+		return err
+	}
+	return r.replyJob(a.Broker.Jobs.Close(r.ctx(), r.Queue, r.ID))
+}
+
+func (r *Request) replyJob(job queue.Job, err error) error {
 	if err != nil {
 		return err
 	}
