@@ -98,6 +98,8 @@ end
 function groups.next(count)
   if queue.grouped == 0 then
     return state.firstReady(count), EMPTY
+  elseif count == 0 then
+    return EMPTY, EMPTY -- an earlier search for a probe has found every group limited
   end
   state.indexNewlyReady()
   local lineups = lineupsOf(count)
