@@ -2,6 +2,8 @@ package openapi_test
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -105,6 +107,16 @@ func (a *auditor) checkPush(push rig.Push) {
 		&openapi3filter.RequestValidationInput{Request: request, Route: route})
 	if err != nil {
 		a.t.Errorf("a push: %v", err)
+	}
+}
+
+// checkData holds a message's data against one of the description's schemas.
+func (a *auditor) checkData(schema string, message rig.Envelope) {
+	a.t.Helper()
+	var data any
+	err := json.Unmarshal(message.Data, &data)
+	if err := cmp.Or(err, a.description.Components.Schemas[schema].Value.VisitJSON(data)); err != nil {
+		a.t.Errorf("%s is no %s: %v", message.Data, schema, err)
 	}
 }
 

@@ -26,6 +26,9 @@ func TestRealTrafficMatchesTheDescription(t *testing.T) {
 	useConnections(t, c)
 	useSources(t, c)
 	useSchedulesAndKeys(c)
+	useLimits(c)
+	useResults(a, c)
+	useJobs(a, c)
 	for _, path := range []string{"/queues", "/health/live", "/metrics", "/openapi.json"} {
 		c.Get(path)
 	}
@@ -44,7 +47,7 @@ func TestRealTrafficMatchesTheDescription(t *testing.T) {
 	}
 	for _, path := range []string{
 		"/sources/shop", "/queues/pushed/targets/shop", "/queues/timed/schedules/nightly", "/queues/orders",
-		"/connections/main",
+		"/connections/main", "/queues/limited", "/limits/api",
 	} {
 		c.Delete(path)
 	}
@@ -162,6 +165,7 @@ func useSources(t *testing.T, c *rig.Client) {
 	t.Helper()
 	settings := object{
 		"routes": []object{{"queue": "inbound", "when": "query.skip == nil"}}, "id": "query.id", "key": "query.key",
+		"group": "query.key", "priority": "5",
 	}
 	url := rig.As[struct{ URL string }](c.Put("/sources/shop", settings)).URL
 	c.Post(url+"?id=1", "\x00\xff")
@@ -196,6 +200,7 @@ func useSchedulesAndKeys(c *rig.Client) {
 	c.Put(schedule, object{"cron": "0 3 * * *", "timezone": "Europe/Berlin", "paused": true})
 	c.Put(schedule, object{
 		"every": "P1D", "startAt": "2100-01-01T00:00:00Z", "data": object{}, "key": "k", "overlap": "allow",
+		"group": "acme", "priority": -1, "expireAfterMs": 1000, "keepResult": true, "then": "reports",
 	})
 	c.Get(schedule)
 	c.Get("/queues/timed/schedules")

@@ -12,11 +12,14 @@ components:
     slug: {name: slug, in: path, required: true, schema: *text, description: The unguessable part of a source's `url`.}
     state: {name: state, in: query, schema: &state {$ref: "#/components/schemas/State"}}
     key: {name: key, in: query, schema: *text}
+    group: {name: group, in: query, schema: *text}
+    job: {name: job, in: query, schema: *text, description: The id of a job.}
     q: {name: q, in: query, schema: *text, description: Text in the payload in any letter case.}
     from: {name: from, in: query, schema: *text, description: RFC 3339 or epoch milliseconds.}
     to: {name: to, in: query, schema: *text, description: RFC 3339 or epoch milliseconds.}
     cursor: {name: cursor, in: query, schema: *text, description: From the page before.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    waitMs: {name: waitMs, in: query, schema: {type: integer, minimum: 0, maximum: 300000}, description: How long to wait for the result.}
 
   responses:
     Refusal:
@@ -53,6 +56,14 @@ components:
         onConflict: {type: string, enum: [error, skip]}
         idempotencyKey: {type: string, maxLength: 500, description: For a day a repeat with the same key and id stores nothing more and succeeds. It is the default id.}
         retry: &retry {$ref: "#/components/schemas/Retry"}
+        <<: &options
+          group: {type: string, maxLength: 500, description: "Whose it is, such as a tenant's. Groups take turns, and a limit can hold each to an allowance."}
+          priority: &priority {type: integer, minimum: -100, maximum: 100, description: The highest goes first. By default 0.}
+          keepResult: {type: boolean, description: Keep its result for a day. `then` and `waitMs` imply it.}
+          then: {type: string, maxLength: 200, description: "A queue that gets a `MessageReport` when it ends, or a `JobReport` when its job does."}
+        expiresAt: *instant
+        expireAfterMs: &expireAfterMs {<<: *ms, description: "How long a message may wait once it is due, before it goes dead. 0 is for ever."}
+        job: &membership {$ref: "#/components/schemas/Membership"}
     Drafts:
       type: object
       required: [messages]
@@ -60,12 +71,14 @@ components:
     Receipt:
       type: object
       required: [id, queue, state, availableAt, createdAt, upserted, skipped, deliveryCount]
-      properties: &receipt
-        <<: &placement {id: *text, queue: *text, state: *state, availableAt: *at}
-        createdAt: *at
-        upserted: &flag {type: boolean}
-        skipped: *flag
-        deliveryCount: &count {type: integer, minimum: 0}
+      properties:
+        <<: &receipt
+          <<: &placement {id: *text, queue: *text, state: *state, availableAt: *at}
+          createdAt: *at
+          upserted: &flag {type: boolean}
+          skipped: *flag
+          deliveryCount: &count {type: integer, minimum: 0}
+        result: &result {$ref: "#/components/schemas/MessageResult"}
     Results:
       type: object
       required: [results]
@@ -84,6 +97,9 @@ components:
         <<:
           - *placement
           - &content
+            <<: *options
+            expiresAt: {<<: *at, description: When it goes dead if it is still waiting.}
+            job: *membership
             data: *data
             key: &textOrNull {type: [string, "null"]}
             deliveryCount: *count
@@ -121,9 +137,54 @@ components:
       properties: {messages: {type: array, items: {$ref: "#/components/schemas/Message"}}, cursor: *textOrNull}
     Retime: {type: object, minProperties: 1, maxProperties: 1, properties: {ttl: *ttl, delayMs: *ms, runAt: *instant}}
     Placement: {type: object, required: [id, queue, state, availableAt], properties: *placement}
-    Selection: {type: object, properties: {state: *state, key: *text, q: *text, from: *instant, to: *instant, cursor: *text}}
+    Selection: {type: object, properties: {state: *state, key: *text, group: *text, job: *text, q: *text, from: *instant, to: *instant, cursor: *text}}
     Replayed: {type: object, required: [queue, replayed, cursor], properties: {queue: *text, replayed: *count, cursor: *textOrNull}}
     Purged: {type: object, required: [queue, purged, cursor], properties: {queue: *text, purged: *count, cursor: *textOrNull}}
+
+    # Results and jobs
+    MessageResult:
+      type: [object, "null"]
+      description: How a message ended, with the answer that ended it. It is null until then. A publish has it only with `waitMs`.
+      required: [state, status, contentType, data]
+      properties:
+        state: {type: string, enum: [done, dead, deleted]}
+        status: {type: [integer, "null"], description: "Null for an ack, and where there was no answer."}
+        contentType: *textOrNull
+        data: {<<: *data, description: "The body: JSON as it is, a form as an object, text as a string, and other bytes in base64."}
+        encoding: {type: string, enum: [base64]}
+        omitted: {type: string, enum: [too_large, store_full, unreadable], description: Why the body was not kept. It is never cut.}
+        reason: {type: string, description: Why the message is dead.}
+    ResultReply: {type: object, required: [result], properties: {result: *result}}
+    Membership:
+      type: object
+      description: Makes a message one of a job. All of them give the same `total` and `then`.
+      required: [id, total]
+      properties: &membershipFields {id: *id, total: {type: integer, minimum: 1, maximum: 1000000}}
+    Job:
+      type: object
+      required: [id, queue, then, state, total, published, done, dead, deleted, missing, createdAt, closesAt, finishedAt]
+      properties:
+        <<: &jobCounts {total: *count, done: *count, dead: *count, deleted: *count}
+        id: *text
+        queue: *text
+        then: *text
+        state: {type: string, enum: [open, finished]}
+        published: *count
+        missing: &missing {<<: *count, description: The messages that had not come when it was closed.}
+        createdAt: *at
+        closesAt: {type: [integer, "null"], format: int64, description: When it is closed unless another message comes.}
+        finishedAt: &atOrNull {type: [integer, "null"], format: int64}
+    Jobs: {type: object, required: [jobs], properties: {jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}}}
+    MessageReport:
+      type: object
+      description: The `data` that the queue named by `then` gets when a message ends.
+      required: [type, queue, messageId, result]
+      properties: {type: {type: string, enum: [message.finished]}, queue: *text, messageId: *text, result: *result}
+    JobReport:
+      type: object
+      description: The `data` that the queue named by `then` gets when a job finishes.
+      required: [type, queue, job, total, done, dead, deleted]
+      properties: {<<: *jobCounts, type: {type: string, enum: [job.finished]}, queue: *text, job: *text, missing: *missing}
 
     # Leases. Their bodies may hold anything else, as no-code tools forward what they have.
     Failure: {type: object, additionalProperties: true, properties: {error: {description: Goes into the attempt log.}}}
@@ -164,6 +225,7 @@ components:
       type: object
       required: [queue, messageId, consumerId, data, key, deliveryCount, redelivered, leaseUrl]
       properties: {<<: *content, queue: *text, messageId: *text, consumerId: *text, redelivered: *flag, leaseUrl: *text}
+    Ack: {type: object, additionalProperties: true, properties: {result: {<<: *data, description: "The message's result, if it keeps one."}}}
     Acked: {type: object, required: [id, queue, acked, deliveries], properties: {id: *text, queue: *text, acked: *flag, deliveries: *count}}
     Requeue: {type: object, properties: {data: *data, delayMs: *ms, ttlMs: *ttl}}
     Requeued:
@@ -191,7 +253,7 @@ components:
       properties: {limit: {type: integer, minimum: 1, maximum: 1000000}, perMs: {<<: *ms, minimum: 1}}
     Settings:
       type: object
-      required: [paused, concurrency, rate, delayMs, visibilityTimeoutMs, retry, debounce, dedupeMs, maxDepth, maxMessageBytes, notify, history]
+      required: [paused, concurrency, rate, delayMs, visibilityTimeoutMs, retry, debounce, dedupeMs, maxDepth, maxMessageBytes, notify, history, limits, expireAfterMs]
       properties: &settings
         paused: *flag
         concurrency: {<<: *count, description: The cap over all consumers together; 0 is none.}
@@ -205,12 +267,15 @@ components:
         maxMessageBytes: {<<: *count, description: 0 is the server's limit.}
         notify: {type: string, description: "A queue that gets events such as `target.down` and `target.misconfigured`."}
         history: {type: [object, "null"], properties: {count: *count, ageMs: *ms, maxBytes: *ms}}
+        limits: {type: [array, "null"], maxItems: 4, uniqueItems: true, items: *name, description: The limits under which it runs. They must exist.}
+        expireAfterMs: *expireAfterMs
         maxsize: {<<: *count, description: RSMQ's limit in UTF-16 units. Only its own routes judge by it.}
     SettingsPatch: {type: object, description: A JSON merge patch. `null` restores a default., properties: *settings}
     Declared: {type: object, required: [queue, created], properties: {queue: *text, created: *flag}}
     Queue:
       type: object
-      required: [queue, ready, delayed, unacked, dead, oldestReadyAt, waiting, consumers, published, delivered, acked, requeued, deleted, updated, failed, createdAt, settings]
+      required: [queue, ready, delayed, unacked, dead, oldestReadyAt, waiting, consumers, published, delivered, acked, requeued, deleted, updated, failed, createdAt, settings,
+        limited, results, resultBytes, openJobs]
       properties:
         <<: &depths
           queue: *text
@@ -218,13 +283,13 @@ components:
           delayed: *count
           unacked: *count
           dead: *count
-          oldestReadyAt: &atOrNull {type: [integer, "null"], format: int64}
+          oldestReadyAt: *atOrNull
           waiting:
             type: [object, "null"]
             description: Why the messages are not moving.
             required: [reason, message]
             properties:
-              reason: {type: string, examples: [paused, no_consumer, at_capacity, target_down, target_misconfigured, connection_down]}
+              reason: {type: string, examples: [paused, no_consumer, at_capacity, limit, target_down, target_misconfigured, connection_down]}
               message: *text
         consumers: {type: array, items: {type: object, required: [id, prefetch, unacked], properties: {id: *text, prefetch: *count, unacked: *count}}}
         published: &total {type: integer, format: int64, minimum: 0}
@@ -236,6 +301,10 @@ components:
         failed: *total
         createdAt: *at
         settings: {$ref: "#/components/schemas/Settings"}
+        limited: {<<: *count, description: The ready messages that their group's allowance holds back.}
+        results: {<<: *count, description: The results that it keeps.}
+        resultBytes: *total
+        openJobs: *count
     QueuePage:
       type: object
       required: [queues]
@@ -247,6 +316,36 @@ components:
             type: object
             required: [queue, ready, delayed, unacked, dead, oldestReadyAt, waiting, consumers]
             properties: {<<: *depths, consumers: *count}
+
+    # Limits
+    LimitSettings:
+      type: object
+      properties: &limit
+        <<: &allowance
+          concurrency: {<<: *count, maximum: 100000, description: The most leases at once; 0 is no cap.}
+          rate: *rate
+        perGroup: {type: [object, "null"], description: The allowance of each group., properties: *allowance}
+    Limit:
+      type: object
+      required: [name, concurrency, rate, perGroup, inUse, rateFreeAt, queues, groups]
+      properties:
+        <<: *limit
+        name: *text
+        missing: {<<: *flag, description: "A queue names it but its settings are lost, so it allows nothing until it is saved again."}
+        inUse: *count
+        rateFreeAt: {<<: *atOrNull, description: When its rate allows the next lease; null if it does now.}
+        queues:
+          type: array
+          description: All that name it.
+          items: {type: object, required: [queue, inUse, waiting], properties: {queue: *text, inUse: *count, waiting: *flag}}
+        groups:
+          type: array
+          description: The 20 busiest.
+          items:
+            type: object
+            required: [group, inUse, rateUsed, waiting]
+            properties: {group: *text, inUse: *count, rateUsed: *count, waiting: *flag}
+    Limits: {type: object, required: [limits], properties: {limits: {type: array, items: {$ref: "#/components/schemas/Limit"}}}}
 
     # Targets
     TargetSettings:
@@ -350,6 +449,8 @@ components:
         id: *expression
         dedupeMs: {type: integer, format: int64, minimum: 0, description: A day by default.}
         key: *expression
+        group: *expression
+        priority: *expression
         verify:
           type: object
           description: Reads leave out `secret` and `token`.
@@ -379,7 +480,11 @@ components:
             status: {type: integer, minimum: 200, maximum: 299}
             unsigned: {type: boolean}
             verificationToken: *expression
-        reply: {type: object, properties: {status: {type: integer, minimum: 200, maximum: 299}, contentType: *text, body: *text}}
+        reply:
+          oneOf:
+            - {type: object, properties: {status: {type: integer, minimum: 200, maximum: 299}, contentType: *text, body: *text}}
+            - {type: string, enum: [result], description: The caller waits for the answer to its message.}
+        waitMs: {<<: *ms, maximum: 300000, description: How long a caller waits for the reply `result`. By default 30 s.}
     SourceTest:
       type: object
       properties:
@@ -410,6 +515,8 @@ components:
               deadIn: *queueNames
               id: *text
               key: *text
+              group: *text
+              priority: *priority
               error: *text
               body: *text
     Source:
@@ -439,6 +546,8 @@ components:
       type: object
       description: Give either `cron` or `every`.
       properties: &schedule
+        <<: *options
+        expireAfterMs: {<<: *ms, description: Counts from the time of the run. By default the queue's.}
         cron: *text
         every: {type: string, description: An ISO 8601 duration.}
         timezone: {type: string, description: By default UTC.}
@@ -474,6 +583,7 @@ components:
       required: [sluice]
       properties:
         sluice: {type: object, required: [version, id], properties: {version: *count, id: *name, exportedAt: *at, origin: *text}}
+        limit: {type: object, properties: {<<: *limit, name: *name}}
         key: {type: object, properties: {<<: *storedKey, tokenSha256: *text}}
         connection: {type: object, properties: {name: *name, spec: {type: object}}}
         source: {type: object, properties: {<<: *source, name: *text, slug: *text, origin: *text, createdAt: *at, verificationToken: *text}}
@@ -482,6 +592,10 @@ components:
         finish: {type: boolean, description: A queue's settings pause it until they are sent again with this.}
         target: {type: object, properties: {name: *name, spec: {type: object}}}
         schedule: {type: object, properties: {<<: *schedule, name: *name, nextRunAt: *at, data: {type: string, description: JSON text.}}}
+        jobs:
+          type: array
+          maxItems: 1000
+          items: {type: object, properties: {<<: *jobCounts, id: *id, then: *name, published: *count, closed: *flag, createdAt: *at, finishedAt: *at}}
     RestoreOutcome:
       type: object
       required: [restored]
@@ -491,6 +605,10 @@ components:
       description: Give either `data`, or `bytes` with their `form`.
       required: [id]
       properties:
+        <<: *options
+        expiresAt: *at
+        expireAfterMs: *expireAfterMs
+        job: {type: object, properties: {<<: *membershipFields, createdAt: *at, counted: {type: string, enum: [done, dead, deleted]}}}
         id: *id
         key: *text
         data: *data

@@ -12,9 +12,11 @@ info:
 security: [{operator: []}]
 tags:
   - {name: Messages, description: "Publish, find, replay and delete."}
+  - {name: Results, description: "How a message ended, and how far a job has come."}
   - {name: Leases, description: Settle one delivery through its `leaseUrl`.}
   - {name: Consuming, description: Pull messages over REST or a WebSocket.}
   - {name: Queues, description: Depths and settings.}
+  - {name: Limits, description: Caps and rates that several queues share.}
   - {name: Targets, description: The URLs to which a queue pushes.}
   - {name: Connections, description: "n8n's API, through which the runs of targets are followed."}
   - {name: Sources, description: Inbound URLs for providers' webhooks.}
@@ -30,15 +32,18 @@ paths:
       operationId: publish
       tags: [Messages]
       summary: Publish a message
-      description: Declares the queue if needed.
+      description: |
+        Declares the queue if needed. With `waitMs` the answer has `result`, which is null if the time ran out.
+        A key must also be allowed to publish to the queue that `then` names.
       security: [{operator: []}, {key: [publish]}]
+      parameters: [$ref: "#/components/parameters/waitMs"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Draft"}}}}
       responses:
         "201": {description: Stored., content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
         "200": {description: Upserted or skipped., content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
-        "409": {description: The id is there already., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+        "409": {description: "The id is there already, or the job cannot take the message.", content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
         "413": {description: The data is too large., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
-        "429": {description: The queue is at its maxDepth., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+        "429": {description: "The queue is at its maxDepth, or has too many open jobs.", content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
         default: {$ref: "#/components/responses/Refusal"}
     get:
       operationId: listMessages
@@ -49,6 +54,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/job"
         - $ref: "#/components/parameters/q"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
@@ -122,6 +129,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/job"
         - $ref: "#/components/parameters/q"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
@@ -141,6 +150,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/job"
         - $ref: "#/components/parameters/q"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
@@ -150,6 +161,55 @@ paths:
         "200": {description: How many., content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /queues/{queue}/messages/{id}/result:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/id"]
+    get:
+      operationId: getResult
+      tags: [Results]
+      summary: Read a message's result, or wait for it
+      security: [{operator: []}, {key: [read]}]
+      parameters: [$ref: "#/components/parameters/waitMs"]
+      responses:
+        "200": {description: The result; null if the message has yet to end., content: {application/json: {schema: {$ref: "#/components/schemas/ResultReply"}}}}
+        "404": {description: There will be none., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /queues/{queue}/jobs:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: listJobs
+      tags: [Results]
+      summary: List jobs
+      security: [{operator: []}, {key: [read]}]
+      parameters: [$ref: "#/components/parameters/limit"]
+      responses:
+        "200": {description: "Up to `limit` open jobs, and then as many of the latest to finish.", content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /queues/{queue}/jobs/{id}:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/id"]
+    get:
+      operationId: getJob
+      tags: [Results]
+      summary: Read a job
+      description: One that has finished is kept for a day.
+      security: [{operator: []}, {key: [read]}]
+      responses:
+        "200": {description: The job., content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /queues/{queue}/jobs/{id}/close:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/id"]
+    post:
+      operationId: closeJob
+      tags: [Results]
+      summary: Say that a job will get no more messages
+      description: It is reported once those that came have ended. Closing it again changes nothing.
+      security: [{operator: []}, {key: [publish]}]
+      responses:
+        "200": {description: The job., content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /leases/{token}/ack:
     parameters: [$ref: "#/components/parameters/token"]
     post:
@@ -157,6 +217,7 @@ paths:
       tags: [Leases]
       summary: Mark the message done
       security: []
+      requestBody: {description: "The message's result, if it keeps one.", content: {"*/*": {}}}
       responses:
         "200": {description: Whether there was anything to do., content: {application/json: {schema: {$ref: "#/components/schemas/Settled"}}}}
         "409": {description: Someone else holds the message now., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
@@ -247,6 +308,7 @@ paths:
       tags: [Consuming]
       summary: Ack a message under whichever lease holds it
       security: [{operator: []}, {key: [consume]}]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Ack"}}}}
       responses:
         "200": {description: Done., content: {application/json: {schema: {$ref: "#/components/schemas/Acked"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -333,6 +395,43 @@ paths:
       summary: Delete a queue and all that it holds
       responses:
         "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /limits:
+    get:
+      operationId: listLimits
+      tags: [Limits]
+      summary: List limits by name
+      responses:
+        "200": {description: Every limit., content: {application/json: {schema: {$ref: "#/components/schemas/Limits"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /limits/{name}:
+    parameters: [$ref: "#/components/parameters/name"]
+    get:
+      operationId: getLimit
+      tags: [Limits]
+      summary: Read a limit and who is using it
+      responses:
+        "200": {description: The limit., content: {application/json: {schema: {$ref: "#/components/schemas/Limit"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putLimit
+      tags: [Limits]
+      summary: Create or replace a limit
+      description: It applies at once, to the queues whose setting `limits` names it.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/LimitSettings"}}}}
+      responses:
+        "201": {description: Created., content: {application/json: {schema: {$ref: "#/components/schemas/Limit"}}}}
+        "200": {description: Replaced., content: {application/json: {schema: {$ref: "#/components/schemas/Limit"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteLimit
+      tags: [Limits]
+      summary: Delete a limit
+      responses:
+        "204": {description: Deleted.}
+        "409": {description: A queue names it., content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /queues/{queue}/targets:
