@@ -3,9 +3,11 @@ package dispatch
 import (
 	"io"
 	"net/http"
+
+	"sluice/queue"
 )
 
-// maxAnswerBytes is how much of an answer's body is kept.
+// maxAnswerBytes is how much of an answer's body is kept to judge it by.
 const maxAnswerBytes = 256 << 10
 
 // An answer is what came of one push.
@@ -24,6 +26,8 @@ type answer struct {
 	streamError []byte
 	// doneWhen is nil if the target has none, or if no answer came.
 	doneWhen *doneWhenResult
+	// result is nil unless the message keeps its result, and an answer came.
+	result *queue.Answer
 }
 
 // cutShort reports whether an answer began, and the connection or the time ran out before its end.
@@ -46,7 +50,8 @@ func (a answer) excerpt() string {
 }
 
 // readAnswer reads a 2xx to its end, since a receiver that streams is at work until then.
-func readAnswer(response *http.Response) answer {
+// If keep is set, it is given the start of the body, and gives that back with whatever more it has read.
+func readAnswer(response *http.Response, keep func(start []byte) ([]byte, error)) answer {
 	a := answer{written: true, status: response.StatusCode, header: response.Header}
 	if response.ContentLength == 0 || a.status < http.StatusOK {
 		return a
@@ -55,6 +60,9 @@ func readAnswer(response *http.Response) answer {
 	read := a.body
 	if len(a.body) > maxAnswerBytes {
 		a.body, a.tooLong = a.body[:maxAnswerBytes], true
+	}
+	if keep != nil && a.err == nil {
+		read, a.err = keep(read)
 	}
 	if a.err != nil || !a.is2xx() {
 		return a

@@ -26,15 +26,14 @@ func newClient(p *pool, timeout time.Duration) *client {
 	return &client{pool: p, http: guard.NewClient(p), timeout: timeout}
 }
 
-// do sends a request with that body, and reads the answer. It calls onSent, if set, when the whole
-// request has first been written, and never after it has returned.
-func (c *client) do(request *http.Request, body []byte, onSent func()) answer {
+// do sends a request with that body, and reads the answer.
+func (c *client) do(request *http.Request, body []byte, options pushOptions) answer {
 	c.beginPush()
 	defer c.endPush()
 	ctx, cancel := context.WithCancelCause(request.Context())
 	defer cancel(nil)
 
-	x := &exchange{timeout: c.timeout, cancel: cancel, body: body, size: len(body), onSent: onSent}
+	x := &exchange{timeout: c.timeout, cancel: cancel, body: body, size: len(body), onSent: options.onSent}
 	retrying := &retryablehttp.Client{
 		HTTPClient: c.http, CheckRetry: x.shouldRetry, ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		RetryMax: 1, RetryWaitMin: quickRetryWait, RetryWaitMax: quickRetryWait, Backoff: retryablehttp.DefaultBackoff,
@@ -45,7 +44,7 @@ func (c *client) do(request *http.Request, body []byte, onSent func()) answer {
 		if response.StatusCode/100 == 2 {
 			x.awaitUpload()
 		}
-		a = readAnswer(response)
+		a = readAnswer(response, options.result.keeper(ctx, x, response))
 		_ = response.Body.Close() // all that matters has been read
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		a.err = failure.Err // without the URL, which may be a secret

@@ -287,7 +287,7 @@ func TestAStreamIsReadToItsEndInBoundedMemory(t *testing.T) {
 			strings.NewReader("\n"+n8nStream))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		a := readAnswer(&http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(body)})
+		a := readAnswer(&http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(body)}, nil)
 		runtime.ReadMemStats(&after)
 		allocated := after.TotalAlloc - before.TotalAlloc
 		if !isFailedStream(a) || allocated > size/16 {

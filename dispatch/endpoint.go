@@ -33,6 +33,7 @@ type endpoint struct {
 	secrets   []*webhooks.Signer // the current one first
 	authorize credentials.Authorizer
 	redactor  *strings.Replacer
+	echoes    *echoFilter
 	doneWhen  *doneWhen // nil if the target has none
 	client    *client
 	// followable spares the pushes of most targets a look at the connections.
@@ -59,6 +60,7 @@ func (d *Dispatcher) endpointOf(queueName string, t queue.Target) (*endpoint, er
 		e.header.Set(name, value)
 	}
 	e.redactor = redactorFor(queueName, e.url, s.Headers, d.Guard.Proxy.Secrets())
+	e.echoes = newEchoFilter(e.url, s.Headers, d.Guard.Proxy.Secrets(), e.redactor)
 	e.host, e.url.User = cmp.Or(e.header.Get("Host"), e.url.Host), nil
 
 	for _, text := range []string{s.Secret, s.OldSecret} {
@@ -89,6 +91,8 @@ type pushOptions struct {
 	// onSent, if set, is called when the whole request has been written and a large payload is no
 	// longer held. It must not block, and is never called after send has returned.
 	onSent func()
+	// result is nil unless the message keeps its result.
+	result *resultReader
 }
 
 // send pushes a lease once. It empties the lease, so that no payload is held while the answer is awaited.
@@ -103,15 +107,17 @@ func (e *endpoint) send(ctx context.Context, lease *queue.Lease, options pushOpt
 			return answer{err: err}
 		}
 	}
-	a := e.client.do(request, body, options.onSent)
+	a := e.client.do(request, body, options)
 	a.doneWhen = e.doneWhen.evaluate(a)
+	if options.result != nil && a.status != 0 {
+		a.result = options.result.take(a)
+		a.result.Body = e.echoes.hide(a.result.Body, request.Header)
+	}
 
 	// A receiver that echoes its request would put the credential in the attempt log.
 	// AWS does so itself, when it refuses a signature.
-	for _, name := range []string{"Authorization", "X-Amz-Security-Token"} {
-		credential := request.Header.Get(name)
-		if credential != "" && len(a.body) > 0 {
-			secret := credential[strings.IndexByte(credential, ' ')+1:]
+	if len(a.body) > 0 {
+		for _, secret := range credentialsIn(request.Header) {
 			a.body = bytes.ReplaceAll(a.body, []byte(secret), []byte(redacted))
 			a.streamError = bytes.ReplaceAll(a.streamError, []byte(secret), []byte(redacted))
 		}
@@ -143,8 +149,8 @@ func (e *endpoint) request(ctx context.Context, lease *queue.Lease, leaseURL str
 		"Webhook-Id":            {id},
 		"Webhook-Timestamp":     {timestamp},
 		"Webhook-Signature":     {signature},
-		"Sluice-Queue":          {headerText(lease.Queue)},
-		"Sluice-Message-Id":     {headerText(lease.ID)},
+		"Sluice-Queue":          {webhooks.HeaderText(lease.Queue)},
+		"Sluice-Message-Id":     {webhooks.HeaderText(lease.ID)},
 		"Sluice-Delivery-Count": {strconv.Itoa(lease.Deliveries)},
 		"Sluice-Lease-Url":      {leaseURL},
 	}
@@ -187,14 +193,6 @@ func addOriginal(request *http.Request, original *webhooks.Stored) {
 	request.URL = &u
 }
 
-// headerText percent-encodes what a header cannot hold as it is, and "%" itself.
-func headerText(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == '%' || r >= 0x7f }) {
-		return text
-	}
-	return url.PathEscape(text)
-}
-
 // settlement turns an answer into what the queue should do and log.
 func (e *endpoint) settlement(a answer) queue.Settlement {
 	v := judge(e.Ack, a, time.Now())
@@ -205,6 +203,9 @@ func (e *endpoint) settlement(a answer) queue.Settlement {
 	}
 	if v.verb == queue.Later || v.verb == queue.Timeout {
 		how.Ms = e.LeaseMs
+	}
+	if mayEndMessage(v.verb) {
+		how.Answer = a.result
 	}
 	return how
 }

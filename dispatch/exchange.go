@@ -41,6 +41,7 @@ type exchange struct {
 	conn     net.Conn
 	written  bool // some of the request may have arrived
 	deadline *time.Timer
+	endsAt   time.Time // of the deadline
 	// progress hears of each read of a large body, and is closed when its upload has ended.
 	progress chan struct{}
 }
@@ -78,8 +79,20 @@ func (x *exchange) gotConn(info httptrace.GotConnInfo) {
 		x.cancel(errNotRepeated) // HTTP/2 is about to repeat a request that has no body
 	}
 	if x.timeout > 0 && x.deadline == nil {
+		x.endsAt = time.Now().Add(x.timeout)
 		x.deadline = time.AfterFunc(x.timeout, func() { x.cancel(os.ErrDeadlineExceeded) })
 	}
+}
+
+// pauseDeadline is for a wait that is the gateway's own, which must not fail a run.
+func (x *exchange) pauseDeadline() (resume func()) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	deadline, left := x.deadline, time.Until(x.endsAt)
+	if deadline == nil || !deadline.Stop() {
+		return func() {}
+	}
+	return func() { deadline.Reset(left) }
 }
 
 // wroteHeaders is also called for a kept connection that was closed just as it was chosen.

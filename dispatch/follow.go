@@ -49,11 +49,31 @@ func (p *pusher) pushFollowed(
 		}
 	})
 	answer := p.endpoint.send(ctx, lease, options)
+	reply := p.endpoint.replyTo(answer, traits)
+	if reply.answer != nil {
+		p.keepAnswer(followed, reply, options.result, over)
+	}
 	select {
-	case replies <- p.endpoint.replyTo(answer, traits):
+	case replies <- reply:
 	case <-over:
 	}
 	return nil
+}
+
+// keepAnswer stores a followed push's answer at once, for a caller who waits and in case this gateway dies.
+// A stored 2xx is passed on as a success, so one that may be none stays in memory until the run is over.
+func (p *pusher) keepAnswer(followed *queue.Followed, r *reply, result *resultReader, over <-chan struct{}) {
+	isDoubtful := r.Status/100 == 2 && r.Verb != queue.Ack
+	if r.final == nil && !isDoubtful && p.endpoint.Ack != AckLater {
+		p.persist(func() error { return followed.Answered(context.Background(), r.answer) })
+		r.answer = nil
+		return
+	}
+	memory := result.handOver()
+	p.runs.Go(func() {
+		<-over
+		memory.Release()
+	})
 }
 
 // adopt takes over a run from a gateway that has stopped.
@@ -95,6 +115,7 @@ func (d *Dispatcher) follow(followed *queue.Followed, r *run, replies <-chan *re
 		how = queue.Settlement{Verb: accepted.verb, Verdict: accepted.name}
 	} else {
 		how.Response = d.redactFor(followed, how.Response)
+		how.Answer = r.Reply.answerFor(how.Verb)
 		settled = d.settleFollowed(followed, how)
 	}
 	how.Response = "" // a node's error may hold anything, so it stays out of the log

@@ -110,8 +110,14 @@ func (p *pusher) push(lease *queue.Lease) {
 	id.MessageID, id.Token = strings.Clone(id.MessageID), strings.Clone(id.Token)
 	lease.ID = id.MessageID
 
+	var result *resultReader
+	if lease.KeepResult {
+		result = &resultReader{share: p.Budget.Answers}
+		defer result.release()
+	}
+
 	began := time.Now()
-	how := p.attempt(lease, id)
+	how := p.attempt(lease, id, result)
 	p.release(p.open, 1) // first, so that the call which settles it can bring the next
 	if how != nil {
 		took := time.Since(began)
@@ -120,7 +126,7 @@ func (p *pusher) push(lease *queue.Lease) {
 }
 
 // attempt gives nil if the lease is no longer the pusher's to settle.
-func (p *pusher) attempt(lease *queue.Lease, id queue.LeaseID) *queue.Settlement {
+func (p *pusher) attempt(lease *queue.Lease, id queue.LeaseID, result *resultReader) *queue.Settlement {
 	bytes := countedBytes(lease)
 	releasePayload := sync.OnceFunc(func() {
 		if bytes > 0 {
@@ -132,7 +138,7 @@ func (p *pusher) attempt(lease *queue.Lease, id queue.LeaseID) *queue.Settlement
 		return nil
 	}
 
-	options := pushOptions{leaseURL: p.Leases.URL(p.endpoint.origin, id), onSent: releasePayload}
+	options := pushOptions{leaseURL: p.Leases.URL(p.endpoint.origin, id), onSent: releasePayload, result: result}
 	c, refusal := p.connectionOf(p.pushing, p.endpoint)
 	if refusal != nil {
 		return refusal
@@ -141,7 +147,7 @@ func (p *pusher) attempt(lease *queue.Lease, id queue.LeaseID) *queue.Settlement
 	}
 
 	cancelAck := func() {}
-	if p.endpoint.Ack == AckImmediately {
+	if p.endpoint.Ack == AckImmediately && result == nil { // an early ack would leave a result without its answer
 		options.onSent = func() {
 			releasePayload()
 			cancelAck = p.ackUnlessRefused(id)
@@ -152,7 +158,11 @@ func (p *pusher) attempt(lease *queue.Lease, id queue.LeaseID) *queue.Settlement
 	p.subscription.OnLost(id, func() { hangUp(queue.ErrLeaseLost) })
 	answer := p.endpoint.send(ctx, lease, options)
 	cancelAck()
-	return new(p.endpoint.settlement(answer))
+	how := p.endpoint.settlement(answer)
+	if result != nil && how.Verb == queue.Ack && how.Answer == nil {
+		how.Answer = lostAnswer
+	}
+	return &how
 }
 
 // ackUnlessRefused acks a lease after refusalWindow, unless it is cancelled first.

@@ -23,6 +23,8 @@ type reply struct {
 	Binding bool `json:"binding,omitzero"`
 
 	final *queue.Settlement // set if there is nothing to follow
+	// answer is for the message's result. It is nil if that keeps none, and once it is stored.
+	answer *queue.Answer
 }
 
 // replyTo reads the answer to a followed push.
@@ -31,10 +33,10 @@ func (e *endpoint) replyTo(a answer, traits n8n.Traits) *reply {
 	obeyed := a.header.Get("Sluice-Action") != ""
 	switch {
 	case obeyed && how.Verb != queue.Later, !a.written, isStartUpPage(a):
-		return &reply{final: &how}
+		return &reply{final: &how, answer: how.Answer}
 	case isRunSkipped(a):
 		how.Verb, how.Verdict, how.Advice = acked.verb, acked.name, ""
-		return &reply{final: &how}
+		return &reply{final: &how, answer: how.Answer}
 	case how.Verb == queue.Unconfirmed:
 		how.Verb, how.Verdict, how.Response = acked.verb, acked.name, e.redactor.Replace(string(a.body))
 	}
@@ -43,12 +45,26 @@ func (e *endpoint) replyTo(a answer, traits n8n.Traits) *reply {
 		Verb: how.Verb, Verdict: how.Verdict, Ms: how.Ms, Status: how.Status, Response: queue.Excerpt(how.Response),
 		Blameless: how.Blameless, ByN8n: a.status != 0 && a.err == nil && !isProxyError(a),
 	}
+	if r.ByN8n && how.Verb != queue.Later {
+		r.answer = a.result
+	}
 	if a.is2xx() {
 		r.Binding = r.ByN8n && a.doneWhen != nil && !a.doneWhen.holds && how.Verb == queue.Fail
 	} else {
 		r.Binding, r.Advice = r.ByN8n && traits.ChoosesAnswer && !isN8nError(a), how.Advice
 	}
 	return r
+}
+
+// answerFor gives what the run's settlement must bring for the result.
+func (r *reply) answerFor(verb queue.Verb) *queue.Answer {
+	switch {
+	case r != nil && (r.ByN8n || r.final != nil) && mayEndMessage(verb):
+		return r.answer
+	case verb == queue.Ack:
+		return lostAnswer
+	}
+	return nil
 }
 
 // isTaken reports whether n8n said that it took the push. An error in a stream says no less,

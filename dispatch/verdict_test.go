@@ -14,7 +14,7 @@ import (
 func said(status int, body string, header ...string) answer {
 	a := readAnswer(&http.Response{
 		StatusCode: status, Header: http.Header{}, ContentLength: -1, Body: io.NopCloser(strings.NewReader(body)),
-	})
+	}, nil)
 	for i := 0; i < len(header); i += 2 {
 		a.header.Set(header[i], header[i+1])
 	}

@@ -31,6 +31,8 @@ type Budget struct {
 	// PageBytes is what to reserve for a page whose size is not yet known.
 	PageBytes int
 
+	// Answers is for the answers to pushes that are to be results, until they are stored.
+	Answers *Share
 	// Pushes is for payloads, from their lease until they are sent.
 	Pushes *FairShare
 	// Sockets is for the frames that sockets have yet to write, and their copies of messages whose ack is in doubt.
@@ -56,6 +58,7 @@ func New(maxMessageBytes int) *Budget {
 		Pulls:       NewShare(max(48*mib, 2*maxMessageBytes)),
 		Results:     NewShare(48 * mib),
 		PageBytes:   pageBytes,
+		Answers:     NewShare(96 * mib),
 		Pushes:      NewFairShare(64*mib, max(128*mib, 4*maxMessageBytes)),
 		Sockets:     NewFairShare(socketBytes, socketBytes),
 		Connections: divide(descriptorLimit()),

@@ -47,6 +47,11 @@ func (s *Share) TryReserve(bytes int) *Reservation {
 
 // Reserve waits for room, and fails with [ErrNoRoom] if that takes too long.
 func (s *Share) Reserve(bytes int) (*Reservation, error) {
+	return s.ReserveContext(context.Background(), bytes)
+}
+
+// ReserveContext is [Share.Reserve], but also gives up when ctx ends.
+func (s *Share) ReserveContext(ctx context.Context, bytes int) (*Reservation, error) {
 	r := s.TryReserve(bytes)
 	if r != nil {
 		return r, nil
@@ -55,7 +60,7 @@ func (s *Share) Reserve(bytes int) (*Reservation, error) {
 	if bytes <= smallBytes {
 		r.from = s.small
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if r.from.Acquire(ctx, int64(r.bytes)) != nil {
 		return nil, ErrNoRoom

@@ -88,7 +88,7 @@ func (rc *receiver) keptHeaders(r *provider.Request) iter.Seq2[string, string] {
 	})
 	return func(yield func(string, string) bool) {
 		for _, h := range r.Headers {
-			isSecret := isCredential(h.Name) || rc.provider.HoldsSecret(h.Name)
+			isSecret := webhooks.IsCredential(h.Name) || rc.provider.HoldsSecret(h.Name)
 			dropped := isSecret || describesHop(h.Name) || slices.Contains(hopOnly, h.Name)
 			if !dropped && !yield(h.Name, h.Value) {
 				return
@@ -110,15 +110,4 @@ func describesHop(name string) bool {
 	return slices.ContainsFunc([]string{"proxy-", "x-forwarded-", "cf-", "sluice-"}, func(prefix string) bool {
 		return strings.HasPrefix(name, prefix)
 	})
-}
-
-// credentialEndings are how the names of headers and fields that hold a credential end.
-var credentialEndings = []string{
-	"authorization", "auth", "cookie", "token", "secret", "password", "apikey", "api-key", "api_key", "auth-key",
-	"access-key", "secret-key", "clientstate",
-}
-
-func isCredential(name string) bool {
-	endsIn := func(ending string) bool { return strings.HasSuffix(name, ending) }
-	return slices.ContainsFunc(credentialEndings, endsIn) && !strings.HasSuffix(name, "idempotency-token")
 }

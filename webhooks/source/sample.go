@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice/queue"
+	"sluice/webhooks"
 	"sluice/webhooks/provider"
 )
 
@@ -77,7 +78,7 @@ var credentialField = regexp.MustCompile(strings.ReplaceAll(
 		`|(NAME"\s*:\s*")(?:[^"\\]|\\.)*`+ // in JSON
 		`|(NAME%22%3A%22)[^%]*`+ // in JSON in a form, as Slack sends it
 		`|(NAME"\r\n\r\n|<[\w:-]*NAME>)[^\r<]*`, // in a multipart form or XML
-	"NAME", "(?:"+strings.Join(credentialEndings, "|")+")"))
+	"NAME", "(?:"+strings.Join(webhooks.CredentialEndings, "|")+")"))
 
 // A shorter secret would be found where it is not meant.
 const minSecretLength = 6

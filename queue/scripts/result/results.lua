@@ -33,6 +33,8 @@ end
 function results.noteAnswer(m, o)
   if not notes(m).keepResult then
     return
+  elseif m[NOTES].answer and o.answer.omitted == "unreadable" then
+    return -- a gateway that adopts a run cannot tell whether its answer was stored
   end
   results.dropAnswer(m)
   m[NOTES].answer = o.answer
