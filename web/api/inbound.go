@@ -29,19 +29,32 @@ func (a *API) receive(r *Request) error {
 	// The URL is the only credential and no cookie is read, so any page may call it.
 	r.Set(fiber.HeaderAccessControlAllowOrigin, "*")
 	request := inboundRequest(r)
-	result, err := a.Sources().Receive(r.ctx(), r.Name, r.Params("slug"), request, func() (err error) {
-		request.Body, request.Compressed, err = a.Bodies.ReadSent(r.Ctx, a.Broker.MaxMessageBytes)
-		return err
+	var waiter *queue.Waiter
+	result, err := a.Sources().Receive(r.ctx(), r.Name, r.Params("slug"), request, source.Caller{
+		ReadBody: func() (err error) {
+			request.Body, request.Compressed, err = a.Bodies.ReadSent(r.Ctx, a.Broker.MaxMessageBytes)
+			return err
+		},
+		PrepareToWait: func() (err error) {
+			waiter, err = r.newWaiter()
+			return err
+		},
 	})
 	switch {
 	case err != nil:
 		return refusalToProvider(err)
 	case request.Method == fiber.MethodOptions:
 		return allowBrowser(r)
+	case result.Awaited != nil:
+		return r.replyWithResult(waiter, result.Outcome, *result.Awaited)
 	case result.Reply != nil:
 		return sendReply(r, result)
 	}
-	return sendJSON(r.Ctx, fiber.StatusOK, []byte(`{"outcome":"`+result.Outcome+`"}`))
+	return sendOutcome(r, result.Outcome)
+}
+
+func sendOutcome(r *Request, outcome source.Outcome) error {
+	return sendJSON(r.Ctx, fiber.StatusOK, []byte(`{"outcome":"`+outcome+`"}`))
 }
 
 // inboundRequest copies what it takes, since a source keeps its recent requests.
@@ -69,13 +82,17 @@ func allowBrowser(r *Request) error {
 	return r.noContent()
 }
 
-// sendReply may echo what anyone sent, in the UI's origin, so it forbids a browser to run it.
+// forbidScripts is for a body that may echo what anyone sent, since it is served in the UI's origin.
+func forbidScripts(r *Request, sandbox string) {
+	r.Set(fiber.HeaderXContentTypeOptions, "nosniff")
+	r.Set(fiber.HeaderContentSecurityPolicy, sandbox)
+}
+
 func sendReply(r *Request, result source.Result) error {
 	for name, value := range result.Headers {
 		r.Set(name, value)
 	}
-	r.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-	r.Set(fiber.HeaderContentSecurityPolicy, "sandbox")
+	forbidScripts(r, "sandbox")
 	r.Set(fiber.HeaderContentType, cmp.Or(result.Reply.ContentType, fiber.MIMETextPlainCharsetUTF8))
 	return r.Status(cmp.Or(result.Reply.Status, fiber.StatusOK)).SendString(result.Reply.Body)
 }

@@ -92,6 +92,13 @@ func (r *Request) fitResult(
 	return read(r.ctx())
 }
 
+// logUnreadResult is for the error of a wait, where the caller is not told of it.
+func (r *Request) logUnreadResult(queueName string, err error) {
+	if err != nil && !errors.Is(err, queue.ErrNoResult) && ErrorOf(err).Code == codeInternal {
+		r.api.Logger.Error("a result could not be read", "queue", queueName, "error", err)
+	}
+}
+
 // publishAndWait succeeds once the message is stored, whatever the wait meets: an error would invite a second publish.
 func (a *API) publishAndWait(r *Request, longest time.Duration) error {
 	waiter, err := r.newWaiter()
@@ -103,9 +110,7 @@ func (a *API) publishAndWait(r *Request, longest time.Duration) error {
 		return err
 	}
 	result, err := r.awaitResult(waiter, r.Queue, receipt.ID, longest)
-	if err != nil && !errors.Is(err, queue.ErrNoResult) && ErrorOf(err).Code == codeInternal {
-		a.Logger.Error("a result could not be read", "queue", r.Queue, "error", err)
-	}
+	r.logUnreadResult(r.Queue, err)
 	reply := append(appendReceipt(nil, r.Queue, receipt), `,"result":`...)
 	return sendJSON(r.Ctx, statusOf(receipt), append(webhooks.AppendResult(reply, result), '}'))
 }

@@ -73,7 +73,7 @@ func (e *Expression) Holds(scope *Scope) (bool, error) {
 	return truth, nil
 }
 
-// Text runs an id or a key. Empty means none.
+// Text runs an id, a key or a group. Empty means none.
 func (e *Expression) Text(scope *Scope) (string, error) {
 	value, err := e.Value(scope)
 	switch value := value.(type) {
@@ -95,6 +95,27 @@ func (e *Expression) Text(scope *Scope) (string, error) {
 	}
 	return "", fmt.Errorf("%s gave neither text nor a whole number; choose another field, or wrap it in toJSON()",
 		e.field)
+}
+
+// Int runs an expression for a whole number within bounds. Nil means none. It also takes the number
+// as text, since forms, headers and queries have nothing else.
+func (e *Expression) Int(scope *Scope, least, most int) (*int, error) {
+	value, err := e.Value(scope)
+	if value == nil {
+		return nil, err
+	}
+	text := strings.TrimSpace(fmt.Sprint(value))
+	if text == "" {
+		return nil, nil
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil || number != math.Trunc(number):
+		return nil, fmt.Errorf("%s gave no whole number; it must be from %d to %d", e.field, least, most)
+	case number < float64(least) || number > float64(most):
+		return nil, fmt.Errorf("%s gave %v; it must be from %d to %d", e.field, number, least, most)
+	}
+	return new(int(number)), nil
 }
 
 // List runs a split.

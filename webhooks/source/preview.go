@@ -109,7 +109,10 @@ func (rc *receiver) previewOf(members []member) Preview {
 }
 
 func (rc *receiver) previewMember(m member) PreviewMember {
-	p := PreviewMember{Outcome: Filtered, ID: rc.messageID(m), Key: m.key, Body: queue.Excerpt(string(m.part))}
+	p := PreviewMember{
+		Outcome: Filtered, ID: rc.messageID(m), Key: m.key, Group: m.group, Priority: m.priority,
+		Body: queue.Excerpt(string(m.part)),
+	}
 	for _, to := range m.copies {
 		if to.failure == nil {
 			p.Queues = append(p.Queues, to.queue)

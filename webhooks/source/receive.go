@@ -31,16 +31,25 @@ type Result struct {
 	// Reply is nil if the provider takes any answer.
 	Reply   *provider.Reply
 	Headers map[string]string
+	// Awaited is set in place of Reply if the caller is to get the result of a message.
+	Awaited *Awaited
 
 	reason   string // why it was not accepted
 	missesID bool
 }
 
-// Receive stores a copy of a request, or of each of its members, for each route that wants it. It
-// calls readBody to fill in the body only if the URL is a source's. With an error, some copies
-// may be stored; a repeat of the request stores the rest.
+// A Caller is the connection on which a request came. An error from either function refuses the request.
+type Caller struct {
+	// ReadBody fills in the request's body. It is called only if the URL is a source's.
+	ReadBody func() error
+	// PrepareToWait is called before a message is stored whose result the caller is to get.
+	PrepareToWait func() error
+}
+
+// Receive stores a copy of a request, or of each of its members, for each route that wants it.
+// With an error, some copies may be stored; a repeat of the request stores the rest.
 func (s *Service) Receive(
-	ctx context.Context, name, slug string, r *provider.Request, readBody func() error,
+	ctx context.Context, name, slug string, r *provider.Request, caller Caller,
 ) (result Result, err error) {
 	rc, found, err := s.receivers.Get(ctx, name)
 	if err != nil {
@@ -49,8 +58,8 @@ func (s *Service) Receive(
 	if !found || subtle.ConstantTimeCompare([]byte(slug), []byte(rc.Slug)) != 1 {
 		return result, &NotFoundError{name}
 	}
-	if err = readBody(); err == nil {
-		result, err = s.receive(ctx, rc, r)
+	if err = caller.ReadBody(); err == nil {
+		result, err = s.receive(ctx, rc, r, caller)
 	}
 	if err != nil {
 		result = Result{Outcome: Refused, reason: err.Error()}
@@ -63,7 +72,7 @@ func (s *Service) Receive(
 	return result, err
 }
 
-func (s *Service) receive(ctx context.Context, rc *receiver, r *provider.Request) (Result, error) {
+func (s *Service) receive(ctx context.Context, rc *receiver, r *provider.Request, caller Caller) (Result, error) {
 	if isProbe(r) {
 		return Result{Outcome: Answered}, nil
 	}
@@ -85,13 +94,21 @@ func (s *Service) receive(ctx context.Context, rc *receiver, r *provider.Request
 		return Result{Outcome: Answered, Reply: &answer.Reply, Headers: answer.Headers}, err
 	}
 
-	reply := rc.provider.ReplyTo(scope)
+	var reply *provider.Reply
+	if !rc.Reply.IsResult() {
+		reply = rc.provider.ReplyTo(scope)
+	}
 	members, err := rc.membersOf(scope)
 	if err != nil {
 		return Result{}, err
 	}
 	if countCopies(members) == 0 {
 		return Result{Outcome: Filtered, Reply: reply, reason: whyFiltered(members)}, nil
+	}
+	if rc.Reply.IsResult() {
+		if err := caller.PrepareToWait(); err != nil {
+			return Result{}, err
+		}
 	}
 	payloads, err := s.addPayloads(rc, r, scope.Body.Format, members)
 	if err != nil {

@@ -16,11 +16,12 @@ const scopeUsage = `It can read body, headers and query, as in body.type == "pai
 // A receiver is a source made ready to receive.
 type receiver struct {
 	Source
-	provider       *provider.Provider
-	compiler       expression.Compiler
-	split, id, key *expression.Expression
-	whens          []*expression.Expression // one for each route
-	decoding       content.Options
+	provider        *provider.Provider
+	compiler        expression.Compiler
+	split, id, key  *expression.Expression
+	group, priority *expression.Expression
+	whens           []*expression.Expression // one for each route
+	decoding        content.Options
 }
 
 // newReceiver is strict about a source that is being saved. See [expression.Compiler].
@@ -35,6 +36,9 @@ func newReceiver(source Source, allowance int, strict bool) (_ *receiver, err er
 	if rc.split, err = rc.compiler.Value("split", source.Split); err != nil {
 		return nil, err
 	}
+	if err := rc.checkResultReply(); err != nil {
+		return nil, err
+	}
 	if rc.splits() {
 		rc.compiler.Names["item"] = types.Any
 	}
@@ -45,11 +49,13 @@ func newReceiver(source Source, allowance int, strict bool) (_ *receiver, err er
 		}
 		rc.whens = append(rc.whens, when)
 	}
-	var idErr, keyErr error
+	var idErr, keyErr, groupErr, priorityErr error
 	rc.id, idErr = rc.compiler.Value("id", source.ID)
 	rc.key, keyErr = rc.compiler.Value("key", source.Key)
+	rc.group, groupErr = rc.compiler.Value("group", source.Group)
+	rc.priority, priorityErr = rc.compiler.Value("priority", source.Priority)
 	rc.decoding = rc.whatToDecode()
-	return rc, cmp.Or(idErr, keyErr)
+	return rc, cmp.Or(idErr, keyErr, groupErr, priorityErr)
 }
 
 func (rc *receiver) whatToDecode() content.Options {

@@ -16,8 +16,9 @@ type member struct {
 	part    []byte // JSON; nil for a whole request
 	payload queue.Payload
 
-	id, key string
-	copies  []destination
+	id, key, group string
+	priority       *int
+	copies         []destination
 }
 
 // A destination is a queue that gets a copy: a dead one, if an expression failed.
@@ -41,8 +42,10 @@ func (rc *receiver) route(scope *expression.Scope) member {
 	}
 	id, idErr := rc.id.Text(scope)
 	key, keyErr := rc.key.Text(scope)
-	m.id, m.key = id, fit(key)
-	m.fail(cmp.Or(idErr, keyErr))
+	group, groupErr := rc.group.Text(scope)
+	priority, priorityErr := rc.priority.Int(scope, -queue.MaxPriority, queue.MaxPriority)
+	m.id, m.key, m.group, m.priority = id, fit(key), fit(group), priority
+	m.fail(cmp.Or(idErr, keyErr, groupErr, priorityErr))
 	return m
 }
 
@@ -95,7 +98,7 @@ func (rc *receiver) destinations(holds func(when *expression.Expression) (bool, 
 	return all
 }
 
-// fit replaces text that cannot be an id or a key with its digest.
+// fit replaces text that cannot be an id, a key or a group with its digest.
 func fit(text string) string {
 	if utf8.ValidString(text) && utf8.RuneCountInString(text) <= queue.MaxIDLength {
 		return text

@@ -116,5 +116,5 @@ func (s *Settings) Check() error {
 			return err
 		}
 	}
-	return cmp.Or(queue.CheckRange("dedupeMs", s.dedupeMs(), 0, queue.MaxWaitMs), s.Protocol.Check())
+	return cmp.Or(queue.CheckRange("dedupeMs", s.dedupeMs(), 0, queue.MaxWaitMs), s.Protocol.Check(), s.checkWait())
 }

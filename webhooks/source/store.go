@@ -26,7 +26,12 @@ func (e *PartialError) Unwrap() error { return e.Cause }
 func (s *Service) store(ctx context.Context, rc *receiver, r *provider.Request, members []member) (Result, error) {
 	lacksID := slices.ContainsFunc(members, func(m member) bool { return m.id == "" && len(m.copies) > 0 })
 	if !lacksID || countCopies(members) == 1 {
-		return s.publish(ctx, rc.batchesOf(members, ""))
+		batches := rc.batchesOf(members, "")
+		result, err := s.publish(ctx, batches)
+		if err == nil && rc.Reply.IsResult() {
+			result.Awaited = &Awaited{Queue: batches[0].queue, ID: batches[0].results[0].ID, Longest: rc.longestWait()}
+		}
+		return result, err
 	}
 	// With no id from the provider, only the content shows that a request is a retry.
 	fingerprint := fingerprintOf(rc.Name, r)
@@ -56,6 +61,8 @@ type batch struct {
 func (rc *receiver) batchesOf(members []member, requestID string) (batches []batch) {
 	for i, m := range members {
 		draft := queue.Draft{ID: rc.messageID(m), Key: m.key, Payload: m.payload, Skip: true}
+		draft.Group, draft.Priority = m.group, m.priority
+		draft.KeepResult, draft.SkipDebounce = rc.Reply.IsResult(), rc.Reply.IsResult()
 		switch {
 		case m.id != "":
 			draft.DedupeMs = rc.dedupeMs()
