@@ -27,7 +27,7 @@ type badge struct {
 
 var states = map[queue.State]badge{
 	queue.Ready: {"Ready", quiet}, queue.Delayed: {"Delayed", quiet}, queue.Unacked: {"Running", busy},
-	queue.Dead: {"Dead", bad}, queue.Done: {"Done", good},
+	queue.Dead: {"Dead", bad}, queue.Done: {"Done", good}, queue.Deleted: {"Deleted", quiet},
 }
 
 func stateWord(state queue.State) badge { return states[state] }
@@ -62,6 +62,7 @@ var verdicts = map[string]badge{
 	"timeout":       {"No answer in time", warn},
 	"expired":       {"Lease expired", warn},
 	"lost":          {"Lease lost", warn},
+	"too_late":      {"Too late", bad},
 	"unreadable":    {"Unreadable in the store", bad},
 }
 

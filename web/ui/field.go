@@ -51,6 +51,14 @@ func (f *field) example(text string) *field { f.Placeholder = text; return f }
 func (f *field) wide() *field               { f.Wide = true; return f }
 func (f *field) when(rule string) *field    { f.When = rule; return f }
 
+// unit chooses the one that a blank duration begins with.
+func (f *field) unit(short string) *field {
+	if f.Value == "" {
+		f.Unit = short
+	}
+	return f
+}
+
 // Has reports whether an option is among those chosen.
 func (f *field) Has(value string) bool { return slices.Contains(strings.Split(f.Value, ","), value) }
 
@@ -74,7 +82,8 @@ func (f *field) fingerprint() string {
 
 // take keeps what was typed, and reports whether it differs from what was shown.
 func (f *field) take(values url.Values) (changed bool) {
-	if !values.Has(f.Name) && f.Kind != "checks" {
+	hasNoneTicked := f.Kind == "checks" && values.Has(f.Name+".was")
+	if !values.Has(f.Name) && !hasNoneTicked {
 		return false
 	}
 	f.was = cmp.Or(values.Get(f.Name+".was"), f.fingerprint())

@@ -49,9 +49,9 @@ func firstTarget(s *queue.Stats, states ...queue.TargetState) (t queue.Target, f
 // flowOf judges whether a queue's waiting messages move.
 func (u *UI) flowOf(s *queue.Stats) health {
 	var h health
-	reason, trouble := "", false
+	reason, trouble, limit := "", false, ""
 	if w := u.Dispatcher.Waiting(s); w != nil {
-		h.Why, reason, trouble = w.Message, w.Reason, w.Trouble
+		h.Why, reason, trouble, limit = w.Message, w.Reason, w.Trouble, w.Limit
 	}
 	target, targetFails := firstTarget(s, queue.TargetDown, queue.TargetGone, queue.TargetMisconfigured)
 	sincePeriods, failures := sinceSuccess(s)
@@ -61,6 +61,8 @@ func (u *UI) flowOf(s *queue.Stats) health {
 		h.badge, h.Fix = badge{"Paused", warn}, press("Resume", link("queue", "queue", s.Queue), "resume")
 	case reason == "connection_down":
 		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix connection", "connections")
+	case reason == "limit" && trouble:
+		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix limit", limitURL(limit))
 	case targetFails:
 		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix target", targetURL(s.Queue, target.Name))
 		cause := words.Clip(target.LastError, 200)
@@ -83,6 +85,8 @@ func (u *UI) flowOf(s *queue.Stats) health {
 		h.Why = words.Plural(failures, "attempt") + " failed, and none has succeeded since. " + h.Why
 	case reason == "parked":
 		h.badge, h.Fix = badge{"Parked", warn}, open("See which", messagesURL(s.Queue, queue.Unacked))
+	case reason == "limit":
+		h.badge = badge{"Limited", busy}
 	case s.Unacked > 0 || s.Ready > 0 || sincePeriods < flowingPeriods:
 		h.badge = badge{"Flowing", good}
 	case s.Delayed > 0:

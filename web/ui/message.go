@@ -25,8 +25,12 @@ func (u *UI) showMessage(r *request) error {
 	id := r.query.Get("id")
 	m, err := u.ReadMessage(r.Ctx, u.Broker.Messages.Latest, r.queue, id)
 	if errors.Is(err, queue.ErrNoMessage) {
-		// Not an error: this is how the page of a message ends in a queue with no history.
-		return r.show("message", id, nil)
+		// Not an error: this is how the page of a message ends in a queue with no history. Its result may be kept.
+		result, err := r.resultToShow(id)
+		if err != nil {
+			return err
+		}
+		return r.show("message", id, fiber.Map{"Result": result})
 	} else if err != nil {
 		return err
 	}
@@ -37,6 +41,14 @@ func (u *UI) showMessage(r *request) error {
 	}
 	if m.State == queue.Ready {
 		page["Flow"] = u.flowOf(r.stats)
+	}
+	if m.Then != "" {
+		page["Then"] = r.linkToQueue(m.Then)
+	}
+	if m.KeepResult && (m.State == queue.Done || m.State == queue.Dead) {
+		if page["Result"], err = r.resultToShow(id); err != nil {
+			return err
+		}
 	}
 	return r.show("message", id, page)
 }
@@ -85,29 +97,6 @@ func (u *UI) downloadPayload(r *request) error {
 	return r.Send(documentOf(m.Payload))
 }
 
-func (u *UI) publish(r *request) error {
-	if err := r.loadQueue(queue.Recent); err != nil {
-		return err
-	}
-	draft := queue.Draft{Payload: queue.Payload{Bytes: `{"hello": "world"}`}}
-	f := &form{Submit: "Publish", Sections: []section{
-		{Fields: []*field{data(&draft.Payload.Bytes)}},
-		{Title: "Id, key and time", Fields: []*field{
-			text("id", "Id", &draft.ID).example("Generated"),
-			text("key", "Key", &draft.Key).example("None").hint("Messages of one key run one at a time, in order."),
-			instant("runAt", "Run at", &draft.RunAt, r.zone()),
-		}},
-	}}
-	var receipt queue.Receipt
-	if r.submit(f, func() (err error) {
-		receipt, err = u.Broker.Messages.Publish(r.ctx, r.queue, draft)
-		return err
-	}) {
-		return r.done(messageURL(r.queue, receipt.ID), "Published. This page follows the message.")
-	}
-	return r.show("form", "Publish a message", f)
-}
-
 func (u *UI) editMessage(r *request) error {
 	if err := r.loadQueue(queue.Recent); err != nil {
 		return err
@@ -121,8 +110,12 @@ func (u *UI) editMessage(r *request) error {
 			"Only a waiting or dead message with up to 256 KiB of published JSON can be edited here.")
 	}
 
-	// An upsert would otherwise start the queue's delay afresh.
+	// An upsert would otherwise start the queue's delay afresh, and drop the message's own expiry.
 	draft := queue.Draft{ID: m.ID, Payload: m.Payload, RunAt: m.AvailableAt, Upsert: true}
+	draft.ExpireAfterMs = m.ExpireAfterMs
+	if m.ExpireAfterMs == nil && m.ExpiresAt > r.stats.Now {
+		draft.ExpiresAt = m.ExpiresAt
+	}
 	webhookID := m.WebhookID() // changes whenever the payload does
 	f := &form{Submit: "Save", Cancel: messageURL(r.queue, m.ID), Sections: []section{{Fields: []*field{
 		data(&draft.Payload.Bytes).hint("Any JSON value. New data gets fresh attempts and a new webhook-id."),

@@ -54,6 +54,7 @@ func (r *request) filter() (queue.Filter, *form, error) {
 	filter := queue.Filter{State: queue.State(strings.ToLower(r.query.Get("state")))}
 	f := &form{Sections: []section{{Fields: []*field{
 		text("q", "Find", &filter.Text).example("Text in the payload, or an id"), text("key", "Key", &filter.Key),
+		text("group", "Group", &filter.Group), text("job", "Job", &filter.Job),
 		instant("from", "From", &filter.From, r.zone()).hint(""), instant("to", "To", &filter.To, r.zone()).hint(""),
 	}}}}
 	err := f.read(r.query)

@@ -20,6 +20,7 @@ type activity struct {
 	Charts    []chart
 	Targets   []targetRow
 	Others    []queue.Consumer // subscribers and pullers
+	Limits    []limitRow
 	Schedules []scheduleRow
 	Command   string // that publishes a first message
 }
@@ -31,7 +32,7 @@ func (u *UI) showQueue(r *request) error {
 	s := r.stats
 	a := activity{
 		Flow: u.flowOf(s), Oldest: oldestOf(s), Day: r.query.Get("over") == "day",
-		Command: publishCommand(r.origin(), r.queue),
+		Command: publishCommand(r.origin(), r.queue), Limits: limitRowsOf(s.Limits),
 	}
 	over := queue.Recent
 	if a.Day {
@@ -137,10 +138,13 @@ func (u *UI) deleteQueue(r *request) error {
 	}
 	s := r.stats
 	if !r.confirmed() {
-		return r.confirm("Delete this queue?",
-			fmt.Sprintf("This deletes %s, its history, %s and its schedules. It cannot be undone.",
-				words.Plural(s.Ready+s.Delayed+s.Unacked+s.Dead, "unfinished message"),
-				words.Plural(len(s.Targets), "target")), "Delete queue")
+		consequence := fmt.Sprintf("This deletes %s, its history, %s and its schedules. It cannot be undone.",
+			words.Plural(s.Ready+s.Delayed+s.Unacked+s.Dead, "unfinished message"),
+			words.Plural(len(s.Targets), "target"))
+		if s.OpenJobs > 0 {
+			consequence += fmt.Sprintf(" Its %s will be reported as finished.", words.Plural(s.OpenJobs, "open job"))
+		}
+		return r.confirm("Delete this queue?", consequence, "Delete queue")
 	}
 	if err := u.Broker.Queues.Drop(r.ctx, r.queue); err != nil {
 		return err
@@ -152,11 +156,15 @@ func (u *UI) editSettings(r *request) error {
 	if err := r.loadQueue(queue.Recent); err != nil {
 		return err
 	}
-	f := settingsForm(new(r.stats.Settings))
+	limits, err := u.Broker.Limits.List(r.ctx)
+	if err != nil {
+		return err
+	}
+	f := settingsForm(new(r.stats.Settings), limits)
 	if r.submit(f, func() error {
 		_, _, err := u.Broker.Queues.Configure(r.ctx, r.queue, func(s *queue.Settings) error {
 			edited := *s
-			if err := settingsForm(&edited).read(r.form); err != nil {
+			if err := settingsForm(&edited, limits).read(r.form); err != nil {
 				return err
 			}
 			patch, err := json.Marshal(edited)
@@ -188,7 +196,7 @@ func rateOf(rate queue.Rate) *queue.Rate {
 	return &rate
 }
 
-func settingsForm(s *queue.Settings) *form {
+func settingsForm(s *queue.Settings, limits []queue.Limit) *form {
 	rate, debounce := copyOf(s.Rate), copyOf(s.Debounce)
 	const debouncing = "debounce.keep=all,last"
 	return &form{
@@ -206,6 +214,11 @@ func settingsForm(s *queue.Settings) *form {
 					hint("A cap over all consumers together."),
 				duration("delayMs", "Delay", &s.DelayMs).hint("For messages that name none."),
 			}, rateFields(&rate)...)},
+			{Title: "Limits and expiry", Open: len(limits) > 0 || s.ExpireAfterMs != 0, Fields: []*field{
+				limitsField(&s.Limits, limits),
+				duration("expireAfterMs", "Expire after", &s.ExpireAfterMs).unit("min").example("Never").
+					hint("A message goes dead if it still waits this long after it fell due. It may give its own."),
+			}},
 			{Title: "Retries", Open: true, Fields: []*field{
 				number("retry.maxAttempts", "Attempts", &s.Retry.MaxAttempts).example("Unlimited").
 					hint("Counts the first. After the last, a message is dead."),
@@ -228,7 +241,7 @@ func settingsForm(s *queue.Settings) *form {
 				duration("debounce.maxWaitMs", "Longest hold", &debounce.MaxWaitMs).example("No limit").
 					when(debouncing),
 			}},
-			{Title: "Limits and notices", Fields: []*field{
+			{Title: "Sizes and notices", Fields: []*field{
 				number("maxDepth", "Most messages", &s.MaxDepth).example("No limit").
 					hint("Past this, publishers get 429."),
 				number("maxMessageBytes", "Largest message, in bytes", &s.MaxMessageBytes).

@@ -61,7 +61,7 @@ func (u *UI) showSchedules(r *request) error {
 	return r.show("schedules", "Schedules", fiber.Map{"Rows": rows, "Pager": pages, "Filter": filter})
 }
 
-func scheduleForm(s *queue.Schedule, zone *time.Location) *form {
+func (r *request) scheduleForm(s *queue.Schedule) *form {
 	kind := "cron"
 	if s.Every != "" {
 		kind = "every"
@@ -84,13 +84,24 @@ func scheduleForm(s *queue.Schedule, zone *time.Location) *form {
 				text("every", "Interval", &s.Every).example("PT15M").hint("ISO 8601: PT15M is 15 minutes, P1D a day.").
 					when("kind=every"),
 				text("timezone", "Time zone", &s.Timezone).example("UTC"),
-				instant("startAt", "Starts at", &s.StartAt, zone),
+				instant("startAt", "Starts at", &s.StartAt, r.zone()),
 				data(&s.Data),
 			}},
 			{Title: "Key and overlap", Fields: []*field{
 				text("key", "Key", &s.Key).example("None"),
 				choice("overlap", "While the last run is unsettled", &s.Overlap, option{"skip", "Skip the next"},
 					option{"allow", "Publish anyway"}),
+			}},
+			{
+				Title: "Group, priority and expiry", Open: s.Group != "" || s.Priority != 0 || s.ExpireAfterMs != 0,
+				Fields: []*field{
+					groupField(&s.Group), priorityField(&s.Priority),
+					duration("expireAfterMs", "Expire after", &s.ExpireAfterMs).unit("min").
+						example("The queue's setting").hint(expiryHint),
+				},
+			},
+			{Title: "Result and report", Open: s.KeepResult || s.Then != "", Fields: []*field{
+				keepResultField(&s.KeepResult), r.thenField(&s.Then).hint("Gets a report with each run's result."),
 			}},
 		},
 	}
@@ -128,7 +139,7 @@ func (u *UI) newSchedule(r *request) error {
 	row := &scheduleRow{Queue: r.queue, Schedule: queue.Schedule{
 		Timing: queue.Timing{Cron: "0 9 * * *", Timezone: r.zone().String()}, Data: "{}", Overlap: "skip",
 	}}
-	f := scheduleForm(&row.Schedule, r.zone())
+	f := r.scheduleForm(&row.Schedule)
 	f.Submit = "Add schedule"
 	f.prepend(r.queueField(&row.Queue), text("name", "Name", &row.Name).example("daily-report"))
 	return r.serveSchedule("New schedule", f, row, func() error {
@@ -143,7 +154,7 @@ func (u *UI) editSchedule(r *request) error {
 		return err
 	}
 	row := &scheduleRow{s, r.queue, scheduleURL(r.queue, r.name)}
-	return r.serveSchedule(r.name, scheduleForm(&row.Schedule, r.zone()), row, func() error { return nil })
+	return r.serveSchedule(r.name, r.scheduleForm(&row.Schedule), row, func() error { return nil })
 }
 
 func (u *UI) pauseSchedule(paused bool) handler {

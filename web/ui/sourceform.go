@@ -19,6 +19,9 @@ func (r *request) sourceForm(s *source.Settings) *form {
 		finishVerify()
 		finishRoutes()
 		finishReply()
+		if !s.Reply.IsResult() {
+			s.WaitMs = nil
+		}
 		finishHandshake()
 	}
 	return &form{Submit: "Save source", finish: finish, Sections: []section{
@@ -37,7 +40,19 @@ func (r *request) sourceForm(s *source.Settings) *form {
 				optionalDuration("dedupeMs", "Remember an id for", &s.DedupeMs).example("1 day"),
 			},
 		},
-		{Title: "Reply", Open: s.Reply != nil, Fields: reply},
+		{
+			Title: "Group and priority", Open: s.Group != "" || s.Priority != "", Hint: "Both are expressions.",
+			Fields: []*field{
+				text("group", "Group", &s.Group).example("None").wide().
+					hint("Whose message it is, such as body.account. Groups take turns, and a limit can bound each."),
+				text("priority", "Priority", &s.Priority).example("0").wide().
+					hint(`From -100 to 100, such as body.plan == "pro" ? 10 : 0. The highest goes first.`),
+			},
+		},
+		{Title: "Reply", Open: s.Reply != nil, Fields: append(reply,
+			optionalDuration("waitMs", "Wait for it", &s.WaitMs).unit("s").example(exactSpan(source.DefaultWaitMs)).
+				hint("After this the caller gets 202, and the message goes on.").when("reply=result"),
+		)},
 		{
 			Title: "Handshake", Open: s.Handshake != nil, Fields: handshake,
 			Hint: "For a provider that is not in the list, and checks a URL before it uses it. " +
@@ -165,18 +180,28 @@ func (r *request) routeFields(s *source.Settings) (fields []*field, finish func(
 }
 
 func replyFields(into **provider.Reply) (fields []*field, finish func()) {
-	reply, isFixed := copyOf(*into), *into != nil
-	const fixed = "reply=true"
+	reply, kind := copyOf(*into), ""
+	if reply.Result {
+		kind = "result"
+	} else if *into != nil {
+		kind = "fixed"
+	}
+	const fixed = "reply=fixed"
 	fields = []*field{
-		either("reply", "Answer the provider with", &isFixed, "The usual reply", "A fixed reply").wide(),
+		choice("reply", "Answer the provider with", &kind, option{"", "The usual reply"},
+			option{"fixed", "A fixed reply"}, option{"result", "The workflow's own answer"}).wide(),
 		number("reply.status", "Status", &reply.Status).example("200").when(fixed),
 		text("reply.contentType", "Reply's content type", &reply.ContentType).example("text/plain").when(fixed),
 		longText("reply.body", "Reply's body", &reply.Body).example("Empty").when(fixed),
 	}
 	return fields, func() {
-		*into = nil
-		if isFixed {
-			*into = &reply
+		switch kind {
+		case "fixed":
+			*into = &provider.Reply{Status: reply.Status, ContentType: reply.ContentType, Body: reply.Body}
+		case "result":
+			*into = &provider.Reply{Result: true}
+		default:
+			*into = nil
 		}
 	}
 }

@@ -27,6 +27,17 @@ func span(ms int64) string {
 	return fmt.Sprint((ms+in.ms/2)/in.ms, " ", in.Short)
 }
 
+// exactSpan writes a setting's length of time in the largest unit that needs no rounding.
+func exactSpan(ms int64) string {
+	in := units[0]
+	for _, u := range units {
+		if ms%u.ms == 0 {
+			in = u
+		}
+	}
+	return fmt.Sprint(ms/in.ms, " ", in.Short)
+}
+
 // A moment is an instant in two spellings.
 type moment struct{ Relative, Exact string }
 

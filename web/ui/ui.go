@@ -58,7 +58,17 @@ func (u *UI) pages() map[string]page {
 		}},
 		"message":      {section: "queues", show: u.showMessage},
 		"payload":      {section: "queues", show: u.downloadPayload},
+		"result":       {section: "queues", show: u.downloadResult},
 		"edit-message": {section: "queues", show: u.editMessage, actions: actions{"save": u.editMessage}},
+
+		"jobs": {section: "queues", show: u.showJobs},
+		"job":  {section: "queues", show: u.showJob},
+
+		"limits":    {section: "limits", show: u.showLimits},
+		"new-limit": {section: "limits", show: u.newLimit, actions: actions{"save": u.newLimit}},
+		"limit": {section: "limits", show: u.editLimit, actions: actions{
+			"save": u.editLimit, "delete": u.deleteLimit,
+		}},
 
 		"targets":    {section: "targets", show: u.showTargets},
 		"new-target": {section: "targets", show: u.newTarget, actions: actions{"save": u.newTarget}},
