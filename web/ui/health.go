@@ -16,6 +16,8 @@ type health struct {
 	Fix action
 	// Resume is offered beside the fix when the cause may be mended elsewhere, and nothing retries by itself.
 	Resume action
+	// Limit names the limit that holds its messages. That is no fault, so it is a link and not a fix.
+	Limit string
 }
 
 // urgency is greater for what needs a person more.
@@ -49,9 +51,9 @@ func firstTarget(s *queue.Stats, states ...queue.TargetState) (t queue.Target, f
 // flowOf judges whether a queue's waiting messages move.
 func (u *UI) flowOf(s *queue.Stats) health {
 	var h health
-	reason, trouble, limit := "", false, ""
+	reason, trouble := "", false
 	if w := u.Dispatcher.Waiting(s); w != nil {
-		h.Why, reason, trouble, limit = w.Message, w.Reason, w.Trouble, w.Limit
+		h.Why, reason, trouble, h.Limit = w.Message, w.Reason, w.Trouble, w.Limit
 	}
 	target, targetFails := firstTarget(s, queue.TargetDown, queue.TargetGone, queue.TargetMisconfigured)
 	sincePeriods, failures := sinceSuccess(s)
@@ -62,7 +64,7 @@ func (u *UI) flowOf(s *queue.Stats) health {
 	case reason == "connection_down":
 		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix connection", "connections")
 	case reason == "limit" && trouble:
-		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix limit", limitURL(limit))
+		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix limit", limitURL(h.Limit))
 	case targetFails:
 		h.badge, h.Fix = badge{"Stuck", bad}, open("Fix target", targetURL(s.Queue, target.Name))
 		cause := words.Clip(target.LastError, 200)
@@ -117,7 +119,7 @@ func (u *UI) healthOf(s *queue.Stats) health {
 	if s.Dead > 0 && h.Tone != bad && h.Tone != warn {
 		h = health{
 			badge: undelivered, Why: words.Plural(s.Dead, "message") + " could not be delivered.",
-			Fix: open("See why", messagesURL(s.Queue, queue.Dead)),
+			Fix: open("See why", messagesURL(s.Queue, queue.Dead)), Limit: h.Limit,
 		}
 	}
 	return h

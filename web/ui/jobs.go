@@ -1,9 +1,12 @@
 package ui
 
 import (
+	"fmt"
+
 	"github.com/gofiber/fiber/v2"
 
 	"sluice/queue"
+	"sluice/web/words"
 )
 
 // listedJobs is how many open jobs a queue's list has, and how many that have finished.
@@ -35,6 +38,9 @@ func (j jobRow) Ended() int { return j.Done + j.Dead + j.Deleted }
 
 // Absent counts the messages that it has not got. Once it is closed, they are missing.
 func (j jobRow) Absent() int { return j.Total - j.Published }
+
+// ExpectsMore reports whether closing it would change anything.
+func (j jobRow) ExpectsMore() bool { return !j.Closed && j.Absent() > 0 }
 
 // A segment is a stretch of a job's progress bar, measured in messages.
 type segment struct {
@@ -83,6 +89,26 @@ func (u *UI) showJob(r *request) error {
 		page["Flow"] = u.flowOf(r.stats)
 	}
 	return r.show("job", job.ID, page)
+}
+
+func (u *UI) closeJob(r *request) error {
+	job, err := u.Broker.Jobs.Get(r.ctx, r.queue, r.query.Get("id"))
+	if err != nil {
+		return err
+	}
+	row := jobRowOf(r.queue, job)
+	if !row.ExpectsMore() {
+		return fiber.NewError(fiber.StatusConflict, "This job expects no more messages, so there is nothing to close.")
+	}
+	if !r.confirmed() {
+		return r.confirm("Close the job "+job.ID+"?", fmt.Sprintf(
+			"It takes no more messages. Once those that came have ended, it is reported with %s missing. "+
+				"It cannot be opened again.", words.Plural(row.Absent(), "message")), "Close job")
+	}
+	if _, err := u.Broker.Jobs.Close(r.ctx, r.queue, job.ID); err != nil {
+		return err
+	}
+	return r.done(row.URL, "Closed the job.")
 }
 
 // linkToQueue has no URL unless the queue is known to exist. That of a report may be created only by the report.

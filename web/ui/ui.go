@@ -62,7 +62,7 @@ func (u *UI) pages() map[string]page {
 		"edit-message": {section: "queues", show: u.editMessage, actions: actions{"save": u.editMessage}},
 
 		"jobs": {section: "queues", show: u.showJobs},
-		"job":  {section: "queues", show: u.showJob},
+		"job":  {section: "queues", show: u.showJob, actions: actions{"close": u.closeJob}},
 
 		"limits":    {section: "limits", show: u.showLimits},
 		"new-limit": {section: "limits", show: u.newLimit, actions: actions{"save": u.newLimit}},
