@@ -99,10 +99,10 @@ func TestEveryEmptyPageFitsAndIsLabelled(t *testing.T) {
 	b := signedIn(t, gateway.URL, gateway.Token)
 	b.inspect("empty-overview")
 	b.tour("empty-", "targets", "sources", "schedules", "keys", "new-queue", "new-target", "new-source", "new-schedule",
-		"new-key", "connections")
+		"new-key", "connections", "limits", "new-limit")
 	gateway.Put("/queues/orders", nil)
 	b.tour("empty-", "queue?queue=orders", "messages?queue=orders", "message?queue=orders&id=none",
-		"publish?queue=orders", "settings?queue=orders")
+		"publish?queue=orders", "settings?queue=orders", "jobs?queue=orders")
 	b.expectRefusal(http.StatusNotFound)
 	b.tour("empty-", "nowhere")
 	b.see("There is no such page.")
