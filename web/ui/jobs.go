@@ -13,7 +13,7 @@ import (
 const listedJobs = 500
 
 type jobRow struct {
-	queue.Job
+	*queue.Job
 	URL   string
 	Badge badge
 }
@@ -21,7 +21,7 @@ type jobRow struct {
 func jobURL(queueName, id string) string { return link("job", "queue", queueName, "id", id) }
 
 func jobRowOf(queueName string, job queue.Job) jobRow {
-	row := jobRow{Job: job, URL: jobURL(queueName, job.ID), Badge: badge{"Open", busy}}
+	row := jobRow{Job: &job, URL: jobURL(queueName, job.ID), Badge: badge{"Open", busy}}
 	switch {
 	case job.FinishedAt != 0 && job.Done == job.Total:
 		row.Badge = badge{"Finished", good}

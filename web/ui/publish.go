@@ -24,7 +24,7 @@ func (r *request) publishForm(draft *queue.Draft) *form {
 	var priority int
 	var job queue.Membership
 	return &form{
-		Submit: "Publish",
+		Submit: "Publish message",
 		finish: func() {
 			if priority != 0 {
 				draft.Priority = &priority
