@@ -39,7 +39,7 @@ func TestALimitIsMadeSharedEditedAndDeleted(t *testing.T) {
 	b.refused("Add limit", "A group's rate window", ">=1 ms")
 	b.fill("A group's rate window", "1.5")
 	b.press("Add limit")
-	b.see(name, "5 at once and 60 every 1 min in all. For each group, 2 at once and 10 every 1500 ms.",
+	b.see(name, "In all, 5 at once and 60 every 1 min. For each group, 2 at once and 10 every 1500 ms.",
 		"No queue names this limit.")
 
 	b.visit("new-limit")

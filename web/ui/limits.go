@@ -50,7 +50,7 @@ func (l limitRow) Allows() string {
 		return "Its settings are not stored, so it allows nothing."
 	}
 	total, perGroup := allowanceInWords(l.Allowance), allowanceInWords(l.PerGroup)
-	sentence := cmp.Or(total, "No bound") + " in all."
+	sentence := "In all, " + cmp.Or(total, "no bound") + "."
 	if perGroup != "" {
 		sentence += " For each group, " + perGroup + "."
 	}
