@@ -11,7 +11,9 @@ import (
 type lease struct{ ID, LeaseURL string }
 
 func pull(gateway *rig.Gateway, queue string, count int) []lease {
-	reply := gateway.Post("/queues/"+queue+"/consume", rig.JSON{"count": count, "prefetch": 100, "waitMs": 10_000})
+	reply := gateway.Post("/queues/"+queue+"/consume", rig.JSON{
+		"count": count, "prefetch": count, "visibilityTimeoutMs": 3_600_000,
+	})
 	return rig.As[struct{ Messages []lease }](reply).Messages
 }
 

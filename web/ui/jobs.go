@@ -85,8 +85,9 @@ func (u *UI) showJob(r *request) error {
 		return err
 	}
 	page := fiber.Map{"Row": jobRowOf(r.queue, job), "Then": r.linkToQueue(job.Then)}
-	if job.Unended() > 0 {
-		page["Flow"] = u.flowOf(r.stats)
+	// Other reasons, such as a delay, may be those of messages outside the job.
+	if flow := u.flowOf(r.stats); job.Unended() > 0 && (flow.Fix.URL != "" || flow.Limit != "") {
+		page["Flow"] = flow
 	}
 	return r.show("job", job.ID, page)
 }
