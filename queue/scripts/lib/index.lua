@@ -4,36 +4,41 @@
 local Index = {}
 Index.__index = Index
 
-local function newIndex(keyName, prefix)
+-- The indexes of one sorted set share their `commands`.
+local function newIndex(keyPosition, prefix, commands)
   local index = {
-    keyPosition = records.keyPositions[keyName], prefix = prefix,
+    keyPosition = keyPosition, prefix = prefix, commands = commands,
     changes = EMPTY, -- entry -> true if the call has added it, and false if it has removed it
   }
   return setmetatable(index, Index)
 end
 
 function store.index(keyName)
-  return newIndex(keyName, "")
+  return newIndex(records.keyPositions[keyName], "", {})
 end
 
 -- indexGroup is one sorted set that holds an index for each name. It gives a function of that name.
 function store.indexGroup(keyName)
-  local group = { indexes = EMPTY }
+  local group, indexes, commands = {}, EMPTY, {}
   function group.close()
-    group.indexes = EMPTY
+    indexes = EMPTY
   end
   return function(name)
-    if group.indexes == EMPTY then
-      group.indexes = {}
+    local index = indexes[name]
+    if index then
+      return index
+    elseif indexes == EMPTY then
+      indexes = {}
       store.opened(group)
     end
-    group.indexes[name] = group.indexes[name] or newIndex(keyName, pack(name))
-    return group.indexes[name]
+    index = newIndex(records.keyPositions[keyName], pack(name), commands)
+    indexes[name] = index
+    return index
   end
 end
 
 function Index:close()
-  self.changes = EMPTY
+  self.changes, self.commands.add, self.commands.remove = EMPTY, nil, nil
 end
 
 -- A change that undoes an earlier one of the same call leaves nothing to write.
@@ -113,8 +118,8 @@ function Index:firstRank()
 end
 
 function Index:prepare()
-  local key, prefix = KEYS[self.keyPosition], self.prefix
-  local add, remove
+  local key, prefix, commands = KEYS[self.keyPosition], self.prefix, self.commands
+  local add, remove = commands.add, commands.remove
   for entry, present in pairs(self.changes) do
     local member = prefix == "" and entry or prefix .. entry
     if present then
@@ -123,4 +128,5 @@ function Index:prepare()
       remove = store.extend(remove, "ZREM", key, member)
     end
   end
+  commands.add, commands.remove = add, remove
 end

@@ -6,23 +6,17 @@ local opened, changed = {}, {} -- the collections that this call has read, and t
 local commands = {}
 local shared -- by the calls that the store makes in one go
 
--- reset forgets all that a call has read and changed.
-local function reset()
-  for i = #opened, 1, -1 do
-    opened[i]:close()
-    opened[i] = nil
+-- closeAll gives an empty list. Emptying the old one would not do: gopher-lua searches all its room for its length.
+local function closeAll(collections)
+  for i = 1, #collections do
+    collections[i]:close()
   end
-  for i = #changed, 1, -1 do
-    changed[i]:close()
-    changed[i] = nil
-  end
-  for i = #commands, 1, -1 do
-    commands[i] = nil
-  end
+  return {}
 end
 
+-- begin forgets all that the call before has read and changed.
 function store.begin(sharedTable)
-  reset()
+  opened, changed, commands = closeAll(opened), closeAll(changed), {}
   shared = sharedTable
 end
 
