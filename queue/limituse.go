@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -200,7 +201,8 @@ func (ls Limits) addGroups(ctx context.Context, limits map[string]*Limit) error 
 
 func groupUseOf(field, packed string) (limit string, use GroupUse, ok bool) {
 	var stored record.GroupUse
-	ok = wire.Unpack(field, &limit, &use.Group) == nil && wire.Unpack(packed, &stored) == nil
+	limit, use.Group, _ = strings.Cut(field, record.GroupSeparator)
+	ok = wire.Unpack(packed, &stored) == nil
 	use.RateUsed, use.Waiting = stored.RateUsed, len(stored.Waiting) > 0
 	for _, held := range stored.Held {
 		use.InUse += held

@@ -25,7 +25,10 @@ type LimitState struct {
 // A LimitUser is a queue that has leases under a limit, or waits for a place.
 type LimitUser struct{ Held, Wanted, Reserved int }
 
-// A GroupUse is the table of what one group has of a limit.
+// GroupSeparator joins a limit's name, which has no control character, and a group in a field of [LimitGroups].
+const GroupSeparator = "\n"
+
+// A GroupUse is the record of what one group has of a limit.
 type GroupUse struct {
 	Held     map[string]int // by queue
 	RateUsed int

@@ -21,6 +21,7 @@ func Lua() string {
 	fmt.Fprintf(&lua, "records.UNREADABLE_PAYLOAD = %q\n", UnreadablePayload)
 	fmt.Fprintf(&lua, "records.EXECUTION_MARK = %s\n", quote(ExecutionMark))
 	fmt.Fprintf(&lua, "records.UPGRADED_MARK = %s\n", quote(UpgradedMark))
+	fmt.Fprintf(&lua, "records.GROUP_SEPARATOR = %s\n", quote(GroupSeparator))
 	fmt.Fprintf(&lua, "records.PLAIN_RANK = %d\n", PlainRank)
 	fmt.Fprintf(&lua, "\nrecords.keyCounts = { plain = %d, upgraded = %d, limited = %d }\n",
 		PlainKeyCount, UpgradedKeyCount, LimitedKeyCount)
@@ -36,7 +37,6 @@ func Lua() string {
 
 	writeLayout(&lua, "call", Call{})
 	writeLayout(&lua, "queue", Queue{}, wire.Names(Upgrades{})...)
-	writeLayout(&lua, "group", Group{})
 	writeLayout(&lua, "attempt", Attempt{})
 	writeLayout(&lua, "member", Member{})
 	writeLayout(&lua, "kept", Kept{})
@@ -45,6 +45,8 @@ func Lua() string {
 	writeLayout(&lua, "sample", Sample{})
 	writeLayout(&lua, "lock", Lock{})
 	writeLayout(&lua, "wakeUp", WakeUp{})
+	writePositions(&lua, "group", Group{})
+	writePositions(&lua, "groupUse", GroupUse{})
 	return lua.String()
 }
 
@@ -63,7 +65,7 @@ func quote(text string) string {
 
 const messageTemplate = `
 -- A message stays an array, as in m[STATE], because both interpreters build and change one far
--- faster than a table with names. The other records become tables.
+-- faster than a table with names. So do a group and its use. The other records become tables.
 %s
 function records.emptyMessage()
   return { %s }
@@ -124,6 +126,15 @@ func writeLayout(lua *strings.Builder, name string, layout any, zeroIfAbsent ...
 	}
 	fmt.Fprintf(lua, layoutTemplate, name, len(names),
 		list(names, "    "), list(fields, "      "), list(values, "      "))
+}
+
+// writePositions is for a record that stays an array.
+func writePositions(lua *strings.Builder, name string, layout any) {
+	var positions []string
+	for i, field := range wire.Names(layout) {
+		positions = append(positions, fmt.Sprintf("%s = %d", field, i+1))
+	}
+	fmt.Fprintf(lua, "\nrecords.%s = {\n%s\n}\n", name, list(positions, "  "))
 }
 
 // list sets names out three to a line.

@@ -6,15 +6,10 @@
 -- wait is passed over once, whatever its size.
 local RECHECK_MS = 60000 -- a limited group is normally told of a free place long before this
 
-local function decode(packed)
-  return encoding.decode(records.group, packed)
-end
+local READY, RUNNING, TURN = records.group.ready, records.group.running, records.group.turn
+local RANKS, LIMITED_UNTIL, LIMITED_BY = records.group.ranks, records.group.limitedUntil, records.group.limitedBy
 
-local function encode(g)
-  return encoding.encode(records.group, g)
-end
-
-local stored = store.hash("groups", decode, encode) -- name -> group
+local stored = store.hash("groups", unpackValues, pack) -- name -> group
 local turns = store.index("turns") -- (rank of its first message, turn, name)
 local limited = store.index("limited") -- (when to look at it again, name)
 local readyOf = store.indexGroup("grouped") -- for each group: (rank, serial, id)
@@ -27,18 +22,24 @@ function groups.load(names)
   stored:load(names)
 end
 
-function groups.get(name)
-  return stored:get(name)
+local function newGroup()
+  return { 0, 0, nextSerial(), {}, false, false }
+end
+
+-- standingOf gives the ranks and the turn of a group that is in `turns`.
+function groups.standingOf(name)
+  local g = stored:get(name) or damaged("the turns name a group that is not there")
+  return g[RANKS], g[TURN]
 end
 
 -- listingOf gives the index that lists a group, and its entry there.
 local function listingOf(name, g)
-  if g.ready == 0 then
+  if g[READY] == 0 then
     return nil
-  elseif g.limitedUntil then
-    return limited, pack(g.limitedUntil, name)
+  elseif g[LIMITED_UNTIL] then
+    return limited, pack(g[LIMITED_UNTIL], name)
   end
-  return turns, pack(g.ranks[1], g.turn, name)
+  return turns, pack(g[RANKS][1], g[TURN], name)
 end
 
 -- edit gives a group to change. It is out of its index until the next groups.save.
@@ -47,13 +48,13 @@ local function edit(name)
   if g then
     return g
   end
-  g = stored:get(name) or { ready = 0, running = 0, turn = nextSerial(), ranks = {} }
+  g = stored:get(name) or newGroup()
   local index, entry = listingOf(name, g)
   if index then
     index:remove(entry)
   end
-  if g.limitedUntil then
-    queue.limited = queue.limited - g.ready
+  if g[LIMITED_UNTIL] then
+    queue.limited = queue.limited - g[READY]
   end
   call.editedGroups[name] = g
   return g
@@ -64,16 +65,16 @@ function groups.save()
     return
   end
   for name, g in pairs(call.editedGroups) do
-    if g.ready == 0 then
-      g.limitedUntil, g.limitedBy = false, false
-    elseif g.limitedUntil then
-      queue.limited = queue.limited + g.ready
+    if g[READY] == 0 then
+      g[LIMITED_UNTIL], g[LIMITED_BY] = false, false
+    elseif g[LIMITED_UNTIL] then
+      queue.limited = queue.limited + g[READY]
     end
     local index, entry = listingOf(name, g)
     if index then
       index:add(entry)
     end
-    stored:set(name, (g.ready > 0 or g.running > 0) and g)
+    stored:set(name, (g[READY] > 0 or g[RUNNING] > 0) and g)
   end
   call.editedGroups = {}
 end
@@ -101,8 +102,8 @@ end
 local function count(m, change)
   local name, rank = m[NOTES].group or "", records.PLAIN_RANK - (m[NOTES].priority or 0)
   local g = edit(name)
-  g.ready = g.ready + change
-  countRank(g.ranks, rank, change)
+  g[READY] = g[READY] + change
+  countRank(g[RANKS], rank, change)
   queue.grouped = queue.grouped + change
   return readyOf(name), pack(rank, m[SERIAL], m[ID])
 end
@@ -125,23 +126,24 @@ end
 -- inTurn names the first groups that are not limited.
 function groups.inTurn(limit)
   groups.save()
-  local names = {}
-  for i, entry in ipairs(turns:first(limit)) do
-    local _, _, name = unpackValues(entry)
+  local entries, names = turns:first(limit), {}
+  for i = 1, #entries do
+    local _, _, name = unpackValues(entries[i])
     names[i] = name
   end
   stored:load(names)
   return names
 end
 
--- countRunning also notes the new count for the queue's limits to take over.
+-- countRunning also notes the new count for the queue's limits to take over. It gives the group.
 local function countRunning(name, change)
   local g = edit(name)
-  g.running = g.running + change
-  if g.running < 0 then
+  g[RUNNING] = g[RUNNING] + change
+  if g[RUNNING] < 0 then
     damaged("a group has fewer running messages than name it")
   end
-  call.runningByGroup[name] = g.running
+  call.runningByGroup[name] = g[RUNNING]
+  return g
 end
 
 -- noteLease sends a message's group to the back of the turns.
@@ -151,10 +153,8 @@ function groups.noteLease(m)
     return
   end
   local name = m[NOTES].group
-  edit(name or "").turn = nextSerial()
-  if name then
-    countRunning(name, 1)
-  end
+  local g = name and countRunning(name, 1) or edit("")
+  g[TURN] = nextSerial()
 end
 
 function groups.noteLeaseEnd(m)
@@ -173,18 +173,18 @@ end
 -- limit passes a group over until groups.unlimit.
 function groups.limit(name, limitName)
   local g = edit(name)
-  g.limitedUntil, g.limitedBy = max(now + RECHECK_MS, queue.recheckUpTo + 1), limitName
-  clock.sweepAt(g.limitedUntil)
+  g[LIMITED_UNTIL], g[LIMITED_BY] = max(now + RECHECK_MS, queue.recheckUpTo + 1), limitName
+  clock.sweepAt(g[LIMITED_UNTIL])
 end
 
 -- unlimit gives a group its turn back, and reports whether it has a message to use it for.
 function groups.unlimit(name)
   local g = call.editedGroups[name] or stored:get(name)
-  if g and g.limitedUntil then
-    edit(name).limitedUntil = false
+  if g and g[LIMITED_UNTIL] then
+    edit(name)[LIMITED_UNTIL] = false
     call.mayHaveWork = true
   end
-  return g and g.ready > 0
+  return g and g[READY] > 0
 end
 
 -- sweep gives limited groups another look. A repair also lists here the groups whose counts it has changed.

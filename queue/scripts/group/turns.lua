@@ -1,7 +1,8 @@
 -- Which ready messages go next: those of the highest priority first, and among them one from each group in turn.
 --
 -- A lineup is one group's part in that choice: {name, ranks, at, left, turn, room, limitName, count}. It has reached
--- position `at` of its ranks, has `left` messages of that rank, and `count` have been chosen. Plain messages have no name.
+-- position `at` of its ranks, has `left` messages of that rank, and `count` have been chosen.
+-- That of the plain messages has no name.
 
 local function newLineup(name, ranks, turn, room, limitName)
   return {
@@ -21,11 +22,12 @@ local function lineupsOf(count)
     local asked, lineups = count + passed, {}
     local names = groups.inTurn(asked)
     groupPlaces.load(names)
-    for _, name in ipairs(names) do
-      local g = groups.get(name) or damaged("the turns name a group that is not there")
+    for i = 1, #names do
+      local name = names[i]
+      local ranks, turn = groups.standingOf(name)
       local room, limitName = groupPlaces.room(name)
       if room > 0 then
-        lineups[#lineups + 1] = newLineup(name, g.ranks, g.turn, room, limitName)
+        lineups[#lineups + 1] = newLineup(name, ranks, turn, room, limitName)
       else
         groupPlaces.await(name, limitName)
         passed = passed + 1

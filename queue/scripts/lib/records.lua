@@ -4,7 +4,7 @@
 local records = {}
 
 -- A message stays an array, as in m[STATE], because both interpreters build and change one far
--- faster than a table with names. The other records become tables.
+-- faster than a table with names. So do a group and its use. The other records become tables.
 local ID = 1
 local STATE = 2
 local RANK = 3
@@ -34,6 +34,7 @@ records.LOG_LENGTH = 20
 records.UNREADABLE_PAYLOAD = "Its payload is missing from the store, or fails its checksum."
 records.EXECUTION_MARK = "\010\226\129\163Execution: "
 records.UPGRADED_MARK = "\193"
+records.GROUP_SEPARATOR = "\010"
 records.PLAIN_RANK = 100
 
 records.keyCounts = { plain = 22, upgraded = 32, limited = 35 }
@@ -153,24 +154,6 @@ records.queue = {
       r.restoredFrom, r.grouped, r.limited,
       r.plainTurn, r.recheckUpTo, r.limitsRevision,
       r.results, r.resultBytes, r.openJobs
-  end,
-}
-
-records.group = {
-  length = 6,
-  fromValues = function(
-    ready, running, turn,
-    ranks, limitedUntil, limitedBy
-  )
-    return {
-      ready = ready, running = running, turn = turn,
-      ranks = ranks, limitedUntil = limitedUntil, limitedBy = limitedBy
-    }
-  end,
-  toValues = function(r)
-    return
-      r.ready, r.running, r.turn,
-      r.ranks, r.limitedUntil or false, r.limitedBy or false
   end,
 }
 
@@ -334,4 +317,13 @@ records.wakeUp = {
       r.sender, r.queue, r.revision,
       r.sweepInMs, r.hasWork
   end,
+}
+
+records.group = {
+  ready = 1, running = 2, turn = 3,
+  ranks = 4, limitedUntil = 5, limitedBy = 6
+}
+
+records.groupUse = {
+  held = 1, rateUsed = 2, waiting = 3
 }

@@ -2,10 +2,13 @@
 -- entries in the rate's log, and the queues in which it is limited, in turn. An idle group has no such record.
 --
 -- When a group has room again, state.reservations keeps it for the first of those queues, which is woken.
-local stored = store.hash("limit-groups", limits.decode, pack) -- (limit, group) -> use
+local HELD, RATE_USED, WAITING = records.groupUse.held, records.groupUse.rateUsed, records.groupUse.waiting
+local IDLE = { EMPTY, 0, EMPTY }
+
+local stored = store.hash("limit-groups", limits.decode, pack) -- limit and group -> use
 
 local function fieldOf(l, group)
-  return pack(l.name, group)
+  return l.name .. records.GROUP_SEPARATOR .. group
 end
 
 local function load(l, names)
@@ -17,12 +20,15 @@ local function load(l, names)
 end
 
 local function useOf(l, group)
-  return l.editedGroups[group] or stored:get(fieldOf(l, group)) or { held = {}, rateUsed = 0, waiting = {} }
+  return l.editedGroups[group] or stored:get(fieldOf(l, group)) or IDLE
 end
 
 -- edit gives a group's use, which groupPlaces.reserve then reviews and stores.
-function groupPlaces.edit(l, group)
+local function edit(l, group)
   local use = useOf(l, group)
+  if use == IDLE then
+    use = { {}, 0, {} }
+  end
   l.editedGroups[group] = use
   return use
 end
@@ -38,7 +44,7 @@ function groupPlaces.load(names)
 end
 
 -- loadEach is load for the keys of a table.
-function groupPlaces.loadEach(l, byGroup)
+local function loadEach(l, byGroup)
   local names = {}
   for group in pairs(byGroup) do
     names[#names + 1] = group
@@ -47,23 +53,32 @@ function groupPlaces.loadEach(l, byGroup)
 end
 
 function groupPlaces.report(l)
-  groupPlaces.loadEach(l, call.runningByGroup)
+  loadEach(l, call.runningByGroup)
   for group, running in pairs(call.runningByGroup) do
-    groupPlaces.edit(l, group).held[call.queue] = running > 0 and running or nil
+    edit(l, group)[HELD][call.queue] = running > 0 and running or nil
   end
 end
 
 -- leave needs groups.recountRunning to have run.
 function groupPlaces.leave(l)
-  groupPlaces.loadEach(l, call.runningByGroup)
+  loadEach(l, call.runningByGroup)
   for group in pairs(call.runningByGroup) do
-    groupPlaces.edit(l, group).held[call.queue] = nil
+    edit(l, group)[HELD][call.queue] = nil
+  end
+end
+
+-- countRate adds leases, given by group, to what the groups have used of their rate. A sign of -1 takes them off.
+function groupPlaces.countRate(l, counts, sign)
+  loadEach(l, counts)
+  for group, count in pairs(counts) do
+    local use = edit(l, group)
+    use[RATE_USED] = max(0, use[RATE_USED] + sign * count)
   end
 end
 
 local function unused(l, use)
   local count = l.rules.groupConcurrency
-  for _, held in pairs(use.held) do
+  for _, held in pairs(use[HELD]) do
     count = count - held
   end
   return count
@@ -74,7 +89,7 @@ function groupPlaces.isAnyUnused(l, group)
 end
 
 local function free(l, use)
-  return min(unused(l, use), l.rules.groupRateLimit - use.rateUsed)
+  return min(unused(l, use), l.rules.groupRateLimit - use[RATE_USED])
 end
 
 local function roomUnder(l, group)
@@ -84,13 +99,14 @@ local function roomUnder(l, group)
   elseif reservation.queue ~= call.queue then
     return 0
   end
-  return min(free(l, use), #use.waiting > 0 and 1 or NEVER)
+  return min(free(l, use), #use[WAITING] > 0 and 1 or NEVER)
 end
 
 -- room says how many leases a group may get in this queue now, and names the limit that decides it.
 function groupPlaces.room(group)
-  local room, limitName = NEVER, nil
-  for _, l in ipairs(group ~= "" and limits.ofQueue() or EMPTY) do
+  local own, room, limitName = group ~= "" and limits.ofQueue() or EMPTY, NEVER, nil
+  for i = 1, #own do
+    local l = own[i]
     local allowed = limitsGroups(l) and roomUnder(l, group) or NEVER
     if allowed < room then
       room, limitName = allowed, l.name
@@ -102,7 +118,7 @@ end
 -- await limits a group in this queue, until the named limit has a place for it.
 function groupPlaces.await(group, limitName)
   groups.limit(group, limitName)
-  local waiting = groupPlaces.edit(call.limits[limitName], group).waiting
+  local waiting = edit(call.limits[limitName], group)[WAITING]
   for _, name in ipairs(waiting) do
     if name == call.queue then
       return
@@ -113,14 +129,14 @@ end
 
 local function endReservation(l, group)
   l.state.reservations[group] = nil
-  groupPlaces.edit(l, group)
+  edit(l, group)
   limits.save(l)
 end
 
 -- noteLeases ends the reservations that the call has used.
 function groupPlaces.noteLeases(l)
   for group in pairs(l.state.reservations) do
-    if l.leasedByGroup[group] then
+    if call.leasedByGroup[group] then
       endReservation(l, group)
     end
   end
@@ -175,10 +191,10 @@ end
 function groupPlaces.reserve(l)
   reviewReservations(l)
   for group, use in pairs(l.editedGroups) do
-    if #use.waiting > 0 and not l.state.reservations[group] and free(l, use) > 0 then
-      reserveForNext(l, group, use.waiting)
+    if #use[WAITING] > 0 and not l.state.reservations[group] and free(l, use) > 0 then
+      reserveForNext(l, group, use[WAITING])
     end
-    local isIdle = next(use.held) == nil and use.rateUsed == 0 and #use.waiting == 0
+    local isIdle = next(use[HELD]) == nil and use[RATE_USED] == 0 and #use[WAITING] == 0
     stored:set(fieldOf(l, group), not isIdle and use)
   end
   l.editedGroups = {}

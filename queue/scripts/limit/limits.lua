@@ -2,7 +2,7 @@
 -- same atomic step as its own. Each queue reports how many leases it has, and never adds or subtracts,
 -- so a count that has gone wrong is put right by that queue's next call.
 --
--- An open limit is {name, rules, state, now, isMine, leased, leasedByGroup, editedGroups}. Its `now` is
+-- An open limit is {name, rules, state, now, isMine, editedGroups}. Its `now` is
 -- a clock of its own, which does not step back.
 local TOLERANCE_MS = 1000
 
@@ -41,7 +41,9 @@ end
 
 local function open(name)
   needKeys(records.keyCounts.limited)
-  call.limits = call.limits or {}
+  if not call.limits then
+    call.limits, call.leased, call.leasedByGroup = {}, 0, {}
+  end
   if call.limits[name] then
     return call.limits[name]
   end
@@ -49,7 +51,7 @@ local function open(name)
   stored:load({ rulesField, stateField })
   local l = {
     name = name, rules = stored:get(rulesField) or CLOSED, state = stored:get(stateField) or newState(),
-    stateField = stateField, leased = 0, leasedByGroup = {}, editedGroups = {},
+    stateField = stateField, editedGroups = {},
   }
   l.now = now + l.state.skewMs
   if l.now < l.state.writtenAt - TOLERANCE_MS then

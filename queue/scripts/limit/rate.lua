@@ -39,11 +39,7 @@ function limitRate.forgetOld(l)
   end
   if agesAt(s.oldestGroupUse, l.rules.groupRatePerMs) <= l.now then
     local counts, oldest = takeOld(groupLog(l), l.now - l.rules.groupRatePerMs - 1)
-    groupPlaces.loadEach(l, counts)
-    for group, count in pairs(counts) do
-      local use = groupPlaces.edit(l, group)
-      use.rateUsed = max(0, use.rateUsed - count)
-    end
+    groupPlaces.countRate(l, counts, -1)
     s.oldestGroupUse = oldest
     limits.save(l)
   end
@@ -51,19 +47,22 @@ end
 
 -- use logs the call's leases.
 function limitRate.use(l)
-  if l.leased == 0 then
+  if call.leased == 0 then
     return
   end
   local s, serial = l.state, limits.nextSerial(l)
   s.leasedAt = l.now
   if l.rules.rateLimit < NEVER then
-    totalLog(l):add(pack(l.now, serial, l.leased, ""))
-    s.rateUsed, s.oldestUse = s.rateUsed + l.leased, s.oldestUse or l.now
+    totalLog(l):add(pack(l.now, serial, call.leased, ""))
+    s.rateUsed, s.oldestUse = s.rateUsed + call.leased, s.oldestUse or l.now
   end
-  for group, count in pairs(l.rules.groupRateLimit < NEVER and l.leasedByGroup or EMPTY) do
-    local use = groupPlaces.edit(l, group)
-    groupLog(l):add(pack(l.now, serial, count, group))
-    use.rateUsed, s.oldestGroupUse = use.rateUsed + count, s.oldestGroupUse or l.now
+  if l.rules.groupRateLimit < NEVER and next(call.leasedByGroup) then
+    local log = groupLog(l)
+    for group, count in pairs(call.leasedByGroup) do
+      log:add(pack(l.now, serial, count, group))
+    end
+    groupPlaces.countRate(l, call.leasedByGroup, 1)
+    s.oldestGroupUse = s.oldestGroupUse or l.now
   end
 end
 

@@ -39,11 +39,9 @@ end
 
 function limits.noteLease(m)
   local group = notes(m).group
-  for _, l in ipairs(limits.ofQueue()) do
-    l.leased = l.leased + 1
-    if group then
-      l.leasedByGroup[group] = (l.leasedByGroup[group] or 0) + 1
-    end
+  call.leased = call.leased + 1
+  if group then
+    call.leasedByGroup[group] = (call.leasedByGroup[group] or 0) + 1
   end
 end
 
@@ -61,14 +59,15 @@ end
 -- A queue whose limits are all busy with other queues would never find a place free in each at once. So while it
 -- has nothing running, it keeps one place of each earlier limit, which costs the others no more than a run would.
 local function keepsEarlierPlaces(tightest)
-  return queue.unacked == 0 and places.isContended(tightest) and tightest.now < (tightest.state.leasedAt or 0) + MOVING_MS
+  local isMoving = tightest.now < (tightest.state.leasedAt or 0) + MOVING_MS
+  return queue.unacked == 0 and isMoving and places.isContended(tightest)
 end
 
 -- endClaim gives back the places that were not used, and has the queue wait at the limit that held it back.
 local function endClaim(claim, own)
   local tightest = own[claim.tightest]
   local stillWanted = 0
-  if tightest and tightest.leased == claim.allowed then
+  if tightest and call.leased == claim.allowed then
     stillWanted = min(claim.wanted - claim.allowed, groups.available())
   end
   for i, l in ipairs(own) do

@@ -16,11 +16,14 @@ function operations.result(o)
 end
 
 local function jobIds(name, limit, backwards)
-  local first, last = "[" .. pack(name), "(" .. pack(name) .. "\255"
-  return store.namesIn(store.range("job-order", backwards and last or first, backwards and first or last, limit, backwards))
+  local from, to = "[" .. pack(name), "(" .. pack(name) .. "\255"
+  if backwards then
+    return store.namesIn(store.range("job-order", to, from, limit, true))
+  end
+  return store.namesIn(store.range("job-order", from, to, limit))
 end
 
--- jobs {id, limit}: the named one of the `jobs`, or else up to that many open ones and that many of the latest to finish.
+-- jobs {id, limit}: the named one of the `jobs`, or else up to that many each of the open and the last finished.
 function operations.jobs(o)
   if o.id then
     reply.jobs = { store.get("jobs", o.id) or nil }

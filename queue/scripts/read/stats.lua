@@ -16,7 +16,7 @@ local function nextIds()
     ids[#ids + 1] = firstName("grouped", "[" .. pack(group))
   end
   local packed = reply.limitedGroup and store.get("groups", reply.limitedGroup)
-  reply.limitedBy = packed and encoding.decode(records.group, packed).limitedBy
+  reply.limitedBy = packed and unpackValues(packed)[records.group.limitedBy]
   return ids
 end
 

@@ -101,6 +101,10 @@ var Goals = []report.Goal{
 		Scenario: "limited", Systems: sluice, Metric: ofPlainQueue, Must: 70, Aim: 90,
 	},
 	{
+		Measure:  "The same, with a rate for each group too",
+		Scenario: "limited-rates", Systems: sluice, Metric: ofPlainQueue, Must: 70, Aim: 90,
+	},
+	{
 		Measure:  "What waiting for a result adds at the median, at 200 a second",
 		Scenario: "result", Systems: sluice, Metric: addedByWaiting, Must: 2, Aim: 1,
 	},

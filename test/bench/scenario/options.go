@@ -7,11 +7,16 @@ import (
 	"sluice/test/bench/report"
 )
 
-// tenantLimit has every kind of allowance. None is so tight that it sets the pace, so the figure is their cost.
-var tenantLimit = fields{
-	"concurrency": concurrency, "rate": fields{"limit": 1_000_000, "perMs": 1_000},
-	"perGroup": fields{"concurrency": 2, "rate": fields{"limit": 100, "perMs": 1_000}},
+// tenantLimit has a cap, a rate, and an allowance for each group. None is so tight that it sets the pace,
+// so the figure is their cost.
+func tenantLimit(perGroup fields) fields {
+	return fields{"concurrency": concurrency, "rate": fields{"limit": 1_000_000, "perMs": 1_000}, "perGroup": perGroup}
 }
+
+var (
+	groupCap        = fields{"concurrency": 2}
+	groupCapAndRate = fields{"concurrency": 2, "rate": fields{"limit": 100, "perMs": 1_000}}
+)
 
 func (t *Trial) putUnderLimit(queue string, limit fields) error {
 	if err := t.call(http.MethodPut, "/limits/shared", limit, nil); err != nil {

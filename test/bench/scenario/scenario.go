@@ -130,7 +130,11 @@ var All = []Scenario{
 	},
 	{
 		Name: "limited", Title: "Under a limit, with 10,000 groups", Systems: sluice, Count: 30_000,
-		Run: push{flow: load.Flow{Groups: 10_000}, limit: tenantLimit}.runBesidePlain,
+		Run: push{flow: load.Flow{Groups: 10_000}, limit: tenantLimit(groupCap)}.runBesidePlain,
+	},
+	{
+		Name: "limited-rates", Title: "The same, with a rate for each group too", Systems: sluice, Count: 30_000,
+		Run: push{flow: load.Flow{Groups: 10_000}, limit: tenantLimit(groupCapAndRate)}.runBesidePlain,
 	},
 	{Name: "result", Title: "Waiting for a result, at 200 a second", Systems: sluice, Count: 500, Run: resultLatency},
 	{
