@@ -156,7 +156,8 @@ func (bs Backups) RestoreJobs(ctx context.Context, queue string, jobs []Job) err
 func (j *Job) check() error {
 	options := Options{Then: j.Then, Job: &Membership{ID: j.ID, Total: j.Total, CreatedAt: j.CreatedAt}}
 	return cmp.Or(
-		options.check(true), CheckRange("finishedAt", j.FinishedAt, 0, MaxInstant), CheckRange("done", j.Done, 0, j.Total),
-		CheckRange("dead", j.Dead, 0, j.Total), CheckRange("deleted", j.Deleted, 0, j.Total),
+		options.check(true), CheckRange("finishedAt", j.FinishedAt, 0, MaxInstant),
+		CheckRange("done", j.Done, 0, j.Total), CheckRange("dead", j.Dead, 0, j.Total),
+		CheckRange("deleted", j.Deleted, 0, j.Total),
 	)
 }

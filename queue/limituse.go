@@ -191,12 +191,14 @@ func (ls Limits) addGroups(ctx context.Context, limits map[string]*Limit) error 
 		}
 	}
 	for _, limit := range limits {
-		slices.SortFunc(limit.Groups, func(a, b GroupUse) int {
-			return cmp.Or(cmp.Compare(b.InUse, a.InUse), cmp.Compare(b.RateUsed, a.RateUsed), cmp.Compare(a.Group, b.Group))
-		})
+		slices.SortFunc(limit.Groups, busiestFirst)
 		limit.Groups = limit.Groups[:min(len(limit.Groups), busiestGroups)]
 	}
 	return nil
+}
+
+func busiestFirst(a, b GroupUse) int {
+	return cmp.Or(cmp.Compare(b.InUse, a.InUse), cmp.Compare(b.RateUsed, a.RateUsed), cmp.Compare(a.Group, b.Group))
 }
 
 func groupUseOf(field, packed string) (limit string, use GroupUse, ok bool) {

@@ -109,8 +109,9 @@ func (s *Schedule) check() error {
 }
 
 func (s *Schedule) options() Options {
+	options := Options{Group: s.Group, KeepResult: s.KeepResult, Then: s.Then}
 	// A run that its queue refused would stay due, and nobody would be there to be told.
-	options := Options{Group: s.Group, KeepResult: s.KeepResult, Then: s.Then, SkipDebounce: s.KeepResult || s.Then != ""}
+	options.SkipDebounce = s.KeepResult || s.Then != ""
 	if s.Priority != 0 {
 		options.Priority = &s.Priority
 	}

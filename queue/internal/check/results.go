@@ -87,7 +87,7 @@ func (r *rebuild) readJobs() (jobs map[string]*record.Job, unended map[string]in
 			continue
 		}
 		if jobs[member.ID] == nil {
-			r.report("Job %q cannot be read. A repair begins it again, with its messages that have not ended.", member.ID)
+			r.report("Job %q cannot be read. A repair begins it again, with its unended messages.", member.ID)
 			jobs[member.ID] = &record.Job{
 				ID: member.ID, ThenQueue: m.Notes.ThenQueue, Total: member.Total,
 				CreatedAt: member.CreatedAt, ClosesAt: r.stored.now,

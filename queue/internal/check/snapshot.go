@@ -14,7 +14,8 @@ var (
 	indexes = []string{
 		record.Ready, record.Delayed, record.Unacked, record.Dead, record.Behind, record.Done,
 		record.Roster, record.Rate, record.SeenOrder, record.Timetable, record.Events,
-		record.Grouped, record.Turns, record.Limited, record.Expiries, record.ResultOrder, record.JobOrder, record.Reports,
+		record.Grouped, record.Turns, record.Limited, record.Expiries,
+		record.ResultOrder, record.JobOrder, record.Reports,
 	}
 )
 
