@@ -40,7 +40,7 @@ func TestFollowing(t *testing.T) {
 	var group errgroup.Group
 	group.SetLimit(sideBySide)
 	all := slices.Concat(
-		parkedScenarios, restartScenarios(), modeScenarios, savingScenarios,
+		parkedScenarios, resultScenarios, restartScenarios(), modeScenarios, savingScenarios,
 		keyScenarios, verdictScenarios, workflowScenarios, unconnectedScenarios,
 	)
 	if n8n.OlderThan(2, 0) {
