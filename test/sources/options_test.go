@@ -76,5 +76,6 @@ func TestAPriorityThatCannotBeOneLosesNothing(t *testing.T) {
 
 	long := rig.JSON{"tenant": strings.Repeat("x", 501)}
 	want(t, "a long group", outcomeOf(provider(g.Client).Post(url, long)), "accepted")
-	wantRefusal(t, g.Do(http.MethodPatch, "/sources/shop", rig.JSON{"priority": "1 +"}), http.StatusBadRequest, "priority")
+	unfinished := g.Do(http.MethodPatch, "/sources/shop", rig.JSON{"priority": "1 +"})
+	wantRefusal(t, unfinished, http.StatusBadRequest, "priority")
 }

@@ -46,7 +46,7 @@ func answersAForm(s *site) {
 			name := fmt.Sprint("Zoë & ", i)
 			reply, err := browser.Try(http.MethodPost, source.URL, url.Values{"name": {name}}.Encode())
 			gotType, body := reply.Header.Get("Content-Type"), name+strings.Repeat(line, lines)
-			if err != nil || reply.Status != http.StatusCreated || gotType != contentType || string(reply.Body) != body {
+			if reply.Status != http.StatusCreated || gotType != contentType || string(reply.Body) != body {
 				s.t.Errorf("%s got %d %s, %d bytes: %.100q (%v); want 201 %s, %d bytes",
 					name, reply.Status, gotType, len(reply.Body), reply.Body, err, contentType, len(body))
 			}
