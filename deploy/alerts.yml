@@ -60,6 +60,22 @@ groups:
           summary: "The next message of queue {{ $labels.queue }} has waited over 15 minutes."
           description: "`gateway inspect` on the queue says why."
 
+      - alert: SluiceLimitSaturated
+        expr: max by (limit) (sluice_limit_waiting_queues) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Queues have been waiting for limit {{ $labels.limit }} for an hour."
+          description: "`gateway limit show` says which queues and groups are using it."
+
+      - alert: SluiceManyWaitingCallers
+        expr: sluice_waiting_callers > 9000
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 9,000 callers wait for results on {{ $labels.instance }}."
+          description: "At 10,000, the next ones get 503. Add a gateway, or shorten their waitMs."
+
       - alert: SluiceQueueLeftPaused
         expr: |
           max by (queue) (sluice_queue_paused{queue!=""}) > 0

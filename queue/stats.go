@@ -36,7 +36,7 @@ type Stats struct {
 	ResultBytes       int64
 
 	// Totals since the queue was created.
-	Published, Delivered, Acked, Requeued, Deleted, Updated, Failed, Died int64
+	Published, Delivered, Acked, Requeued, Deleted, Updated, Failed, Died, Expired int64
 
 	OldestReadyAt int64 // when the message that is next to go fell due; 0 if none
 	NextDueAt     int64 // of the first delayed message; 0 if none
@@ -131,7 +131,7 @@ func (s *Stats) decode(answer *read.Answer) error {
 		Queue: s.Queue, Now: answer.Now, CreatedAt: q.CreatedAt, Settings: settings, ConfiguredAt: q.ConfiguredAt,
 		Ready: q.Ready, Delayed: q.Delayed, Unacked: q.Unacked, Dead: q.Dead, Done: q.Done, Blocked: q.Blocked,
 		Published: q.Published, Delivered: q.Delivered, Acked: q.Acked, Requeued: q.Requeued,
-		Deleted: q.Deleted, Updated: q.Updated, Failed: q.Failed, Died: q.Died,
+		Deleted: q.Deleted, Updated: q.Updated, Failed: q.Failed, Died: q.Died, Expired: q.Expired,
 		NextDueAt: answer.NextDueAt, Limited: q.Limited, LimitedGroup: answer.LimitedGroup, LimitedBy: answer.LimitedBy,
 		Results: q.Results, ResultBytes: q.ResultBytes, OpenJobs: q.OpenJobs,
 		serial: q.Serial, storedSettings: answer.Settings, samples: samples, span: s.span,

@@ -45,6 +45,8 @@ func TestMetricsShowDepthsVerdictsAndTargets(t *testing.T) {
 			s.Publish("orders", rig.JSON{"id": id, "data": 1, "retry": rig.JSON{"maxAttempts": 1}})
 		}
 		s.Publish(`a "b" \`, rig.JSON{"data": 1, "delayMs": 3_600_000})
+		s.Put("/limits/api", rig.JSON{"concurrency": 5})
+		s.Patch("/queues/orders", rig.JSON{"limits": []string{"api"}})
 		receiver.Take(3)
 		rig.NewN8n(t).Connect(s.Client, "main")
 

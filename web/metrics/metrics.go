@@ -4,6 +4,7 @@ package metrics
 import (
 	"context"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,11 +19,12 @@ import (
 	"sluice/web/auth"
 )
 
-// So many queues and targets have labels of their own. The rest are summed under
+// So many queues, targets and limits have labels of their own. The rest are summed under
 // empty labels, which no name can be.
 const (
 	maxQueues  = 500
 	maxTargets = 500
+	maxLimits  = 500
 )
 
 // ContentType is that of what [Meters.Write] writes.
@@ -127,13 +129,18 @@ func (m *Meters) Write(ctx context.Context, to io.Writer, d *dispatch.Dispatcher
 	defer cancel()
 	all, err := d.Broker.Queues.AllStats(ctx)
 	var connections []dispatch.Connection
-	if err == nil {
+	if err != nil {
+		all = nil // the queues may have been read, and their limits not
+	} else {
 		m.forgetRemoved(all)
 		connections, err = visibleConnections(ctx, d, reader)
 	}
 	stored := prometheus.NewRegistry()
 	visible := slices.DeleteFunc(all, func(s queue.Stats) bool { return !reader.Sees(s.Queue) })
-	stored.MustRegister(snapshot{up: err == nil, queues: visible, connections: connections})
+	stored.MustRegister(snapshot{
+		up: err == nil, queues: visible, limits: visibleLimits(visible, reader), connections: connections,
+		waitingCallers: d.Broker.Results.Waiting(),
+	})
 	own, err := m.registry.Gather()
 	if err != nil {
 		return err
@@ -152,6 +159,26 @@ func (m *Meters) Write(ctx context.Context, to io.Writer, d *dispatch.Dispatcher
 		}
 	}
 	return err
+}
+
+// visibleLimits gives the limits that the queues name, in order. Their use tells of other queues, so a scoped key
+// gets none. One whose settings are lost is left out, since a cap of 0 would say that it allows everything.
+func visibleLimits(all []queue.Stats, reader auth.Caller) (limits []queue.Limit) {
+	if !reader.Sees("") {
+		return nil
+	}
+	byName := map[string]queue.Limit{}
+	for i := range all {
+		for _, limit := range all[i].Limits {
+			if !limit.IsMissing {
+				byName[limit.Name] = limit
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		limits = append(limits, byName[name])
+	}
+	return limits
 }
 
 // visibleConnections keeps the names of connections from scoped keys. A key for all queues, such as

@@ -30,6 +30,8 @@ var (
 	storeUp = gauge("store_up", "1 if the store answered for this scrape.")
 	queues  = gauge("queues", "How many queues there are.")
 
+	waitingCallers = gauge("waiting_callers", "Callers who wait on this gateway for a result.")
+
 	messages = gauge("queue_messages", "Messages in each state.", "queue", "state")
 	oldest   = gauge("queue_oldest_ready_age_seconds", "How long the message that is next to go has been due.",
 		"queue")
@@ -38,24 +40,37 @@ var (
 	queueSlots = gauge("queue_slots", "The queue's cap over all consumers; 0 is none.", "queue")
 	maxDepth   = gauge("queue_max_depth", "The depth at which the queue refuses messages; 0 is none.", "queue")
 
+	limited     = gauge("queue_limited_messages", "Ready messages that their group's allowance holds back.", "queue")
+	results     = gauge("queue_results", "Results that the queue keeps.", "queue")
+	resultBytes = gauge("queue_result_bytes", "The size of their bodies.", "queue")
+	openJobs    = gauge("queue_open_jobs", "Jobs that have yet to finish.", "queue")
+
 	published = counter("queue_published_total", "Messages stored.")
 	delivered = counter("queue_delivered_total", "Leases granted.")
 	acked     = counter("queue_acked_total", "Messages done.")
 	failed    = counter("queue_failed_total", "Attempts spent.")
 	died      = counter("queue_died_total", "Messages given up on.")
+	expired   = counter("queue_expired_total", "Messages given up on because they expired.")
 
 	targetState = gauge("target_state", "1 for the state that the target is in.", "queue", "target", "state")
 	targetSlots = gauge("target_slots", "The target's cap; 0 is none.", "queue", "target")
 	targetInUse = gauge("target_slots_in_use", "Leases that the target holds, across all gateways.", "queue", "target")
 
+	limitSlots     = gauge("limit_slots", "The limit's cap; 0 is none.", "limit")
+	limitInUse     = gauge("limit_slots_in_use", "Leases that count against the limit, in all its queues.", "limit")
+	limitExhausted = gauge("limit_rate_exhausted", "1 if the limit's rate allows no lease now.", "limit")
+	limitWaiting   = gauge("limit_waiting_queues", "Queues that wait for a place in the limit.", "limit")
+
 	connectionState = gauge("connection_state", "1 for the state that the connection is in.", "connection", "state")
 )
 
-// A snapshot is the store at one scrape. Every gateway reports the same.
+// A snapshot is the store at one scrape. Every gateway reports the same, but for its own waiting callers.
 type snapshot struct {
-	up          bool
-	queues      []queue.Stats
-	connections []dispatch.Connection
+	up             bool
+	queues         []queue.Stats
+	limits         []queue.Limit // by name
+	connections    []dispatch.Connection
+	waitingCallers int
 }
 
 // Describe sends nothing, because the series come and go with the queues.
@@ -64,6 +79,7 @@ func (snapshot) Describe(chan<- *prometheus.Desc) {}
 func (s snapshot) Collect(to chan<- prometheus.Metric) {
 	v := values{}
 	v.add(storeUp, oneIf(s.up))
+	v.add(waitingCallers, float64(s.waitingCallers))
 	if s.up {
 		v.add(queues, float64(len(s.queues)))
 	}
@@ -87,6 +103,13 @@ func (s snapshot) Collect(to chan<- prometheus.Metric) {
 			}
 			v.addTarget(t, id)
 		}
+	}
+	for i := range s.limits {
+		label := s.limits[i].Name
+		if i >= maxLimits {
+			label = ""
+		}
+		v.addLimit(&s.limits[i], label)
 	}
 	for _, c := range s.connections {
 		v.addConnection(c)
@@ -132,7 +155,9 @@ func (v values) addQueue(q *queue.Stats, label string) {
 		consumers:  float64(len(q.Consumers)),
 		queueSlots: float64(q.Settings.Concurrency), maxDepth: float64(q.Settings.MaxDepth),
 		published: float64(q.Published), delivered: float64(q.Delivered), acked: float64(q.Acked),
-		failed: float64(q.Failed), died: float64(q.Died),
+		failed: float64(q.Failed), died: float64(q.Died), expired: float64(q.Expired),
+		limited: float64(q.Limited), openJobs: float64(q.OpenJobs),
+		results: float64(q.Results), resultBytes: float64(q.ResultBytes),
 	} {
 		v.add(f, value, label)
 	}
@@ -147,6 +172,17 @@ func (v values) addTarget(t queue.Target, id targetID) {
 	}
 	v.add(targetSlots, float64(t.Cap), id.queue, id.name)
 	v.add(targetInUse, float64(t.InFlight), id.queue, id.name)
+}
+
+func (v values) addLimit(l *queue.Limit, label string) {
+	v.add(limitSlots, float64(l.Concurrency), label)
+	v.add(limitInUse, float64(l.InUse), label)
+	v.add(limitExhausted, oneIf(l.RateFreeAt != 0), label)
+	waiting := 0.0
+	for _, use := range l.Queues {
+		waiting += oneIf(use.Waiting)
+	}
+	v.add(limitWaiting, waiting, label)
 }
 
 func (v values) addConnection(c dispatch.Connection) {

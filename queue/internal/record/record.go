@@ -54,6 +54,8 @@ type Upgrades struct {
 	Results     int
 	ResultBytes int64
 	OpenJobs    int
+
+	Expired int64 // of those that died, the ones that were too late
 }
 
 // Rules is the table of a queue's settings, as the scripts need them.

@@ -110,7 +110,7 @@ records.call = {
 }
 
 records.queue = {
-  length = 36,
+  length = 37,
   fromValues = function(
     createdAt, configuredAt, ready,
     blocked, delayed, unacked,
@@ -123,7 +123,8 @@ records.queue = {
     seen, targets, schedules,
     restoredFrom, grouped, limited,
     plainTurn, recheckUpTo, limitsRevision,
-    results, resultBytes, openJobs
+    results, resultBytes, openJobs,
+    expired
   )
     return {
       createdAt = createdAt, configuredAt = configuredAt, ready = ready,
@@ -137,7 +138,8 @@ records.queue = {
       seen = seen, targets = targets, schedules = schedules,
       restoredFrom = restoredFrom, grouped = grouped or 0, limited = limited or 0,
       plainTurn = plainTurn or 0, recheckUpTo = recheckUpTo or 0, limitsRevision = limitsRevision or 0,
-      results = results or 0, resultBytes = resultBytes or 0, openJobs = openJobs or 0
+      results = results or 0, resultBytes = resultBytes or 0, openJobs = openJobs or 0,
+      expired = expired or 0
     }
   end,
   toValues = function(r)
@@ -153,7 +155,8 @@ records.queue = {
       r.seen, r.targets, r.schedules,
       r.restoredFrom, r.grouped, r.limited,
       r.plainTurn, r.recheckUpTo, r.limitsRevision,
-      r.results, r.resultBytes, r.openJobs
+      r.results, r.resultBytes, r.openJobs,
+      r.expired
   end,
 }
 

@@ -42,6 +42,7 @@ function expiry.hasPassed(m)
 end
 
 function expiry.giveUp(m)
+  queue.expired = queue.expired + 1
   attempts.logWithoutLease(m, "too_late", REASON)
   state.finish(m, "dead", REASON)
 end

@@ -46,7 +46,7 @@ function operations.declare(o)
     seen = 0, targets = 0, schedules = 0,
     published = 0, delivered = 0, acked = 0, requeued = 0, deleted = 0, updated = 0, failed = 0, died = 0,
     grouped = 0, limited = 0, plainTurn = 0, recheckUpTo = 0, limitsRevision = 0,
-    results = 0, resultBytes = 0, openJobs = 0,
+    results = 0, resultBytes = 0, openJobs = 0, expired = 0,
   }
   storedState = encoding.encode(records.queue, queue) -- from which its trends start
   setSettings(o)
