@@ -141,23 +141,24 @@ func (bs Backups) RestoreJobs(ctx context.Context, queue string, jobs []Job) err
 	}
 	request := commit.NewRequest(queue)
 	for _, job := range jobs {
-		if err := job.check(); err != nil {
+		if err := job.Check(); err != nil {
 			return err
 		}
 		request.Add("restoreJob", struct{ Job record.Job }{record.Job{
 			ID: job.ID, ThenQueue: job.Then, Total: job.Total, Done: job.Done, Dead: job.Dead, Deleted: job.Deleted,
-			CreatedAt: max(1, job.CreatedAt), Closed: job.Closed, FinishedAt: job.FinishedAt,
+			Published: job.Published, CreatedAt: max(1, job.CreatedAt), Closed: job.Closed, FinishedAt: job.FinishedAt,
 		}})
 	}
 	_, err := bs.countAccepted(ctx, request)
 	return err
 }
 
-func (j *Job) check() error {
+// Check checks a job from a backup.
+func (j *Job) Check() error {
 	options := Options{Then: j.Then, Job: &Membership{ID: j.ID, Total: j.Total, CreatedAt: j.CreatedAt}}
 	return cmp.Or(
 		options.check(true), CheckRange("finishedAt", j.FinishedAt, 0, MaxInstant),
 		CheckRange("done", j.Done, 0, j.Total), CheckRange("dead", j.Dead, 0, j.Total),
-		CheckRange("deleted", j.Deleted, 0, j.Total),
+		CheckRange("deleted", j.Deleted, 0, j.Total), CheckRange("published", j.Published, 0, j.Total),
 	)
 }

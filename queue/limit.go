@@ -29,6 +29,9 @@ type LimitSettings struct {
 	PerGroup Allowance `json:"perGroup"`
 }
 
+// Check refuses numbers that are out of range.
+func (s LimitSettings) Check() error { return cmp.Or(s.check(""), s.PerGroup.check("perGroup.")) }
+
 func (a Allowance) check(fieldPrefix string) error {
 	return cmp.Or(
 		CheckRange(fieldPrefix+"concurrency", a.Concurrency, 0, MaxHeld), a.Rate.checkAs(fieldPrefix+"rate", maxRate))
@@ -88,7 +91,7 @@ func (c *core) checkLimitsExist(ctx context.Context, names, had []string) error 
 
 // Save creates or replaces a limit. It applies at once, and the leases that are out count against it.
 func (ls Limits) Save(ctx context.Context, name string, settings LimitSettings) (created bool, err error) {
-	err = cmp.Or(CheckLimitName(name), settings.check(""), settings.PerGroup.check("perGroup."))
+	err = cmp.Or(CheckLimitName(name), settings.Check())
 	if err != nil {
 		return false, err
 	}

@@ -53,6 +53,9 @@ func checkGroup(group string) error {
 // CheckJobID checks the id of a job.
 func CheckJobID(id string) error { return checkText("job.id", "Job id", id, MaxIDLength) }
 
+// CheckRestored checks the options of a message from a backup.
+func (o *Options) CheckRestored() error { return o.check(true) }
+
 // check allows both forms of expiry to a message that is restored, as it has one that was worked out from the other.
 func (o *Options) check(isRestored bool) error {
 	if *o == (Options{}) {

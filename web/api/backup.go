@@ -32,6 +32,12 @@ func (a *API) restoreStep(r *Request) error {
 	if err := r.decode(&step, maxStepBytes); err != nil {
 		return err
 	}
+	if step.Job != nil {
+		step.Jobs = append(step.Jobs, *step.Job)
+	}
+	if len(step.Jobs) > 0 {
+		step.Job = &step.Jobs[0] // so that Kind judges the step
+	}
 	kind, err := step.Kind()
 	if err = cmp.Or(step.Header.Check(), err); err != nil {
 		return err
@@ -50,6 +56,10 @@ func (a *API) restoreStep(r *Request) error {
 		schedule := step.Schedule.Schedule
 		schedule.Name, schedule.NextAt = step.Schedule.Name, step.Schedule.NextRunAt
 		err = a.Broker.Schedules.Restore(r.ctx(), step.Queue, schedule)
+	case step.Job != nil:
+		err = a.Broker.Backups.RestoreJobs(r.ctx(), step.Queue, jobsOf(step.Jobs))
+	case step.Limit != nil:
+		_, err = a.Broker.Limits.Save(r.ctx(), step.Limit.Name, step.Limit.LimitSettings)
 	case step.Key != nil:
 		err = a.Auth.RestoreKey(r.ctx(), *step.Key)
 	case step.Connection != nil:
@@ -64,4 +74,12 @@ func (a *API) restoreStep(r *Request) error {
 		return err
 	}
 	return r.reply(fiber.StatusOK, fiber.Map{"restored": restored})
+}
+
+func jobsOf(exported []backup.Job) []queue.Job {
+	jobs := make([]queue.Job, len(exported))
+	for i := range exported {
+		jobs[i] = queue.Job(exported[i])
+	}
+	return jobs
 }

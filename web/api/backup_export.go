@@ -38,7 +38,7 @@ func (a *API) export(r *Request) error {
 	header := backup.Header{
 		Version: backup.Version, ID: queue.NewID(), ExportedAt: time.Now().UnixMilli(), Origin: intake.Origin(r.Ctx),
 	}
-	e := &exporter{api: a, conn: r.Context().Conn()}
+	e := &exporter{api: a, conn: r.Context().Conn(), limits: map[string]bool{}}
 
 	r.Set(fiber.HeaderContentType, "application/jsonl")
 	r.Set(fiber.HeaderCacheControl, "no-store")
@@ -58,6 +58,9 @@ type exporter struct {
 	out     *bufio.Writer
 	line    []byte
 	records int
+
+	limits  map[string]bool // those that have been written
+	beganAt int64           // by the store's clock, when the first queue was read
 }
 
 func (e *exporter) write(record backup.Record) (err error) {
@@ -84,6 +87,14 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 	if err := e.write(backup.Record{Header: &header}); err != nil {
 		return err
 	}
+	// Limits come first, so that a store which cannot hold them refuses a restore before it has changed anything.
+	limits, err := e.api.Broker.Limits.List(ctx)
+	if err == nil {
+		err = e.writeLimits(limits)
+	}
+	if err != nil {
+		return err
+	}
 	keys, err := e.api.Auth.ExportKeys(ctx)
 	err = writeEach(e, keys, err, func(key *auth.ExportedKey) backup.Record { return backup.Record{Key: key} })
 	if err != nil {
@@ -106,6 +117,24 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 	return e.write(backup.Record{End: &backup.End{Records: e.records}})
 }
 
+// writeLimits leaves out those that have been written.
+func (e *exporter) writeLimits(limits []queue.Limit) error {
+	for _, limit := range limits {
+		if e.limits[limit.Name] {
+			continue
+		}
+		if limit.IsMissing {
+			return queue.Invalid("", "The settings of limit '%s' cannot be read; save it again.", limit.Name)
+		}
+		e.limits[limit.Name] = true
+		exported := &backup.Limit{Name: limit.Name, LimitSettings: limit.LimitSettings}
+		if err := e.write(backup.Record{Limit: exported}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *exporter) writeConnections(ctx context.Context) error {
 	specs, err := e.api.Dispatcher.Connections.Export(ctx)
 	return writeEach(e, slices.Sorted(maps.Keys(specs)), err, func(name *string) backup.Record {
@@ -117,6 +146,9 @@ func (e *exporter) writeQueue(ctx context.Context, name string) error {
 	stats, err := e.api.Broker.Queues.Stats(ctx, name)
 	for _, t := range stats.Targets {
 		err = cmp.Or(err, t.SpecErr)
+	}
+	if err == nil {
+		err = e.writeLimits(stats.Limits) // it may name one that was created meanwhile
 	}
 	if err == nil {
 		err = e.write(backup.Record{Queue: name, Settings: &stats.Settings})
@@ -132,7 +164,31 @@ func (e *exporter) writeQueue(ctx context.Context, name string) error {
 	}); err != nil {
 		return err
 	}
-	return e.api.Broker.Backups.Export(ctx, name, func(m queue.Message) error {
+	e.beganAt = cmp.Or(e.beganAt, stats.Now)
+	return e.writeMessagesAndJobs(ctx, &stats)
+}
+
+func (e *exporter) writeMessagesAndJobs(ctx context.Context, stats *queue.Stats) error {
+	backups, name, tally := e.api.Broker.Backups, stats.Queue, backup.NewJobTally(stats.Now)
+	if stats.OpenJobs > 0 {
+		if err := backups.ExportJobs(ctx, name, func(job queue.Job) error {
+			tally.NoteStart(job)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	if err := backups.Export(ctx, name, func(m queue.Message) error {
+		tally.NoteMessage(&m)
 		return e.write(backup.Record{Queue: name, Message: backup.MessageOf(&m)})
+	}); err != nil {
+		return err
+	}
+	return backups.ExportJobs(ctx, name, func(job queue.Job) error {
+		exported := tally.JobOf(job)
+		if job.FinishedAt >= e.beganAt {
+			exported.FinishedAt = 0 // its report may have gone to a queue that was already written
+		}
+		return e.write(backup.Record{Queue: name, Job: exported})
 	})
 }

@@ -40,6 +40,15 @@ type Message struct {
 	WebhookID     string               `json:"webhookId,omitzero"`
 	Retry         *queue.RetryOverride `json:"retry,omitzero"`
 
+	Group    string `json:"group,omitzero"`
+	Priority *int   `json:"priority,omitzero"`
+	// ExpiresAt alone decides when it expires. ExpireAfterMs is kept for a replay.
+	ExpiresAt     int64       `json:"expiresAt,omitzero"`
+	ExpireAfterMs *int64      `json:"expireAfterMs,omitzero"`
+	KeepResult    bool        `json:"keepResult,omitzero"`
+	Then          string      `json:"then,omitzero"`
+	Job           *Membership `json:"job,omitzero"`
+
 	// DedupeMs makes the id count as present for this long, even once the message is gone.
 	DedupeMs int64 `json:"dedupeMs,omitzero"`
 
@@ -56,6 +65,8 @@ func MessageOf(m *queue.Message) *Message {
 		AvailableAt: m.AvailableAt, CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt,
 		DeliveryCount: m.Deliveries, Spent: m.Spent, Attempts: m.Attempts(),
 		WebhookID: m.WebhookID(), Retry: m.Retry,
+		Group: m.Group, Priority: m.Priority, ExpiresAt: m.ExpiresAt, ExpireAfterMs: m.ExpireAfterMs,
+		KeepResult: m.KeepResult, Then: m.Then, Job: (*Membership)(m.Job),
 	}
 	switch m.State {
 	case queue.Unacked: // its lease does not travel, so it runs again before the others
@@ -95,8 +106,13 @@ func (m *Message) Append(b []byte) ([]byte, error) {
 func (m *Message) Draft() (queue.Draft, error) {
 	payload := queue.Payload{Form: m.Form, Bytes: cmp.Or(string(m.Data), string(m.Bytes))}
 	state := cmp.Or(m.State, queue.Ready)
+	options := queue.Options{
+		Group: m.Group, Priority: m.Priority, ExpiresAt: m.ExpiresAt, ExpireAfterMs: m.ExpireAfterMs,
+		KeepResult: m.KeepResult, Then: m.Then, Job: (*queue.Membership)(m.Job),
+	}
 	err := cmp.Or(
 		queue.CheckID(m.ID),
+		options.CheckRestored(),
 		queue.CheckChoice("state", &state, queue.Ready, queue.Delayed, queue.Dead),
 		queue.CheckRange("availableAt", m.AvailableAt, 0, queue.MaxInstant),
 		queue.CheckRange("createdAt", m.CreatedAt, 0, queue.MaxInstant),
@@ -120,7 +136,7 @@ func (m *Message) Draft() (queue.Draft, error) {
 	}
 	return queue.Draft{
 		ID: m.ID, Key: m.Key, Payload: payload, DelayMs: new(int64), RunAt: m.AvailableAt, Skip: true, Retry: m.Retry,
-		DedupeMs: m.DedupeMs,
+		DedupeMs: m.DedupeMs, Options: options,
 		Origin: &queue.Origin{
 			CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt, Deliveries: m.DeliveryCount, Spent: m.Spent,
 			Attempts: m.Attempts, WebhookID: m.WebhookID, Place: m.Place, Order: m.Order,

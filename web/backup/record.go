@@ -20,6 +20,7 @@ const Version = 1
 type Record struct {
 	Header *Header `json:"sluice,omitzero"`
 
+	Limit      *Limit            `json:"limit,omitzero"` // before the queues that name it
 	Key        *auth.ExportedKey `json:"key,omitzero"`
 	Connection *Connection       `json:"connection,omitzero"`
 	Source     *source.Source    `json:"source,omitzero"`
@@ -29,6 +30,7 @@ type Record struct {
 	Target   *Target         `json:"target,omitzero"`
 	Schedule *Schedule       `json:"schedule,omitzero"`
 	Message  *Message        `json:"message,omitzero"`
+	Job      *Job            `json:"job,omitzero"`
 
 	End *End `json:"end,omitzero"`
 	// Failure stands in place of the end, if the export could not be finished.
@@ -46,6 +48,12 @@ type Header struct {
 // End is the last record.
 type End struct {
 	Records int `json:"records"` // before this one
+}
+
+// A Limit is the settings of one, without its use.
+type Limit struct {
+	Name string `json:"name"`
+	queue.LimitSettings
 }
 
 // A Target is all that the store keeps of one, but its health.
@@ -72,6 +80,8 @@ type Step struct {
 	Record
 	// Finish, with a queue's settings, ends the pause that the same step without it began.
 	Finish bool `json:"finish,omitzero"`
+	// Jobs stands for several records of one queue, each with a job.
+	Jobs []Job `json:"jobs,omitzero"`
 }
 
 // Append appends the record as a line.
@@ -91,6 +101,7 @@ func (r *Record) Kind() (kind string, err error) {
 	for name, held := range map[string]bool{
 		"key": r.Key != nil, "connection": r.Connection != nil, "source": r.Source != nil, "queue": r.Settings != nil,
 		"target": r.Target != nil, "schedule": r.Schedule != nil, "message": r.Message != nil, "end": r.End != nil,
+		"limit": r.Limit != nil, "job": r.Job != nil,
 	} {
 		if held && kind != "" {
 			return "", queue.Invalid("", "A record holds one thing only.")
@@ -100,9 +111,14 @@ func (r *Record) Kind() (kind string, err error) {
 	}
 	switch kind {
 	case "":
-		return "", queue.Invalid("", "A record holds a key, connection, source, settings, target, schedule or message.")
+		return "", queue.Invalid("",
+			"A record holds a limit, key, connection, source, settings, target, schedule, message or job.")
 	case "key", "connection", "source", "end":
 		return kind, nil
+	case "limit":
+		return kind, cmp.Or(queue.CheckLimitName(r.Limit.Name), r.Limit.Check())
+	case "job":
+		err = (*queue.Job)(r.Job).Check()
 	case "message":
 		_, err = r.Message.Draft()
 	case "schedule":

@@ -92,7 +92,12 @@ type restorer struct {
 	messages []backup.Message // not yet sent
 	lines    []int
 	size     int
+
+	jobs []backup.Job // not yet sent
 }
+
+// jobsPerStep keeps a step of jobs with the longest ids within the size that the gateway takes.
+const jobsPerStep = 200
 
 func (r *restorer) take(ctx context.Context, line int, record backup.Record, size int) error {
 	if record.Queue != "" && record.Queue == r.skipped {
@@ -103,8 +108,16 @@ func (r *restorer) take(ctx context.Context, line int, record backup.Record, siz
 			return err
 		}
 	}
+	if record.Job == nil || len(r.jobs) == jobsPerStep {
+		if err := r.flushJobs(ctx); err != nil {
+			return fmt.Errorf("the jobs before line %d: %w", line, err)
+		}
+	}
 	switch {
 	case record.End != nil:
+		return nil
+	case record.Job != nil:
+		r.jobs = append(r.jobs, *record.Job)
 		return nil
 	case record.Message != nil:
 		r.messages, r.lines, r.size = append(r.messages, *record.Message), append(r.lines, line), r.size+size
@@ -133,6 +146,19 @@ func (r *restorer) step(ctx context.Context, step backup.Step) (bool, error) {
 	step.Header = r.header
 	err := r.client.Do(ctx, http.MethodPost, "/restore", step, &reply)
 	return reply.Restored, err
+}
+
+func (r *restorer) flushJobs(ctx context.Context) error {
+	if len(r.jobs) == 0 {
+		return nil
+	}
+	step := backup.Step{Record: backup.Record{Queue: r.begun[len(r.begun)-1].Queue}, Jobs: r.jobs}
+	if _, err := r.step(ctx, step); err != nil {
+		return err
+	}
+	r.Counts["job"] += len(r.jobs)
+	r.jobs = r.jobs[:0]
+	return nil
 }
 
 func (r *restorer) flush(ctx context.Context) error {

@@ -75,6 +75,11 @@ func contents(counts map[string]int) string {
 	for _, kind := range []string{"queue", "message", "target", "schedule", "source", "key", "connection"} {
 		parts = append(parts, words.Plural(counts[kind], kind))
 	}
+	for _, kind := range []string{"limit", "job"} {
+		if counts[kind] > 0 {
+			parts = append(parts, words.Plural(counts[kind], kind))
+		}
+	}
 	return strings.Join(parts, ", ")
 }
 

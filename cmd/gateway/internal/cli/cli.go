@@ -15,7 +15,7 @@ type Commands struct {
 	Replay     replayCommand      `cmd:"" help:"Run dead or done messages again."`
 	Pause      pauseCommand       `cmd:"" help:"Stop deliveries from a queue, or to one target."`
 	Resume     resumeCommand      `cmd:"" help:"Start deliveries again."`
-	Export     exportCommand      `cmd:"" help:"Write a backup of everything but the history."`
+	Export     exportCommand      `cmd:"" help:"Write a backup of everything but the history and results."`
 	Restore    restoreCommand     `cmd:"" help:"Restore a backup, into either kind of store."`
 	Check      checkCommand       `cmd:"" help:"Check that the store agrees with itself, or repair it."`
 	Import     importCommands     `cmd:"" help:"Move queues and messages here from RSMQ or TheMQ."`
