@@ -25,8 +25,11 @@ function schedules.sweep()
   end
 end
 
--- saveSchedule {name, spec, nextAt, keepNextAt}. Outcomes: created, ok, too_many.
+-- saveSchedule {name, spec, nextAt, keepNextAt, upgrades}. Outcomes: created, ok, too_many.
 function operations.saveSchedule(o)
+  if o.upgrades then
+    settings.upgrade()
+  end
   local schedule = stored:get(o.name)
   local outcome = schedule and "ok" or "created"
   if not schedule then
