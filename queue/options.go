@@ -53,6 +53,9 @@ func checkGroup(group string) error {
 // CheckJobID checks the id of a job.
 func CheckJobID(id string) error { return checkText("job.id", "Job id", id, MaxIDLength) }
 
+// CheckOptions checks the options of a new message.
+func (o *Options) CheckOptions() error { return o.check(false) }
+
 // CheckRestored checks the options of a message from a backup.
 func (o *Options) CheckRestored() error { return o.check(true) }
 

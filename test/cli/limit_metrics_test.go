@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"testing"
 
@@ -51,18 +52,21 @@ func TestMetricsShowLimitsResultsJobsAndWaitingCallers(t *testing.T) {
 	})
 }
 
+type leased struct {
+	ID, LeaseURL string
+	Data         json.RawMessage
+}
+
 // lease takes the next message of a queue, and waits for one if needed.
-func (s shell) lease(queue string) rig.Envelope {
+func (s shell) lease(queue string) leased {
 	s.t.Helper()
-	return rig.Await(s.t, "a message in "+queue, func() (rig.Envelope, bool) {
+	return rig.Await(s.t, "a message in "+queue, func() (leased, bool) {
 		reply := s.Do(http.MethodPost, "/queues/"+queue+"/consume", nil)
-		if !reply.OK() {
-			return rig.Envelope{}, false
+		messages := rig.As[struct{ Messages []leased }](reply).Messages
+		if len(messages) == 0 {
+			return leased{}, false
 		}
-		for _, leased := range rig.As[struct{ Messages []rig.Envelope }](reply).Messages {
-			return leased, true
-		}
-		return rig.Envelope{}, false
+		return messages[0], true
 	})
 }
 

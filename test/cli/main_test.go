@@ -23,6 +23,8 @@ const (
 	conflict = 5
 	denied   = 6
 	tryAgain = 7
+	notDone  = 8
+	notEnded = 9
 	usage    = 80
 )
 

@@ -43,11 +43,8 @@ type addConnectionCommand struct {
 
 func (c *addConnectionCommand) Run(ctx context.Context) error {
 	return c.withSession(ctx, func(s session) error {
-		if taken, err := s.exists(ctx, c.path()); err != nil {
+		if err := s.checkFree(ctx, c.path(), "connection", c.Name, c.Replace); err != nil {
 			return err
-		} else if taken && !c.Replace {
-			return exitWith(exitConflict, "there is a connection %q already; choose another name, or give --replace",
-				c.Name)
 		}
 		key, err := readSecret(ctx, "n8n API key", c.APIKeyFile, c.APIKey)
 		if err != nil {
@@ -94,10 +91,5 @@ type removeConnectionCommand struct {
 }
 
 func (c *removeConnectionCommand) Run(ctx context.Context) error {
-	return c.withSession(ctx, func(s session) error {
-		if err := s.Do(ctx, http.MethodDelete, c.path(), nil, nil); err != nil {
-			return err
-		}
-		return s.report(map[string]string{"removed": c.Name}, "Removed connection %q.", c.Name)
-	})
+	return c.withSession(ctx, func(s session) error { return s.remove(ctx, c.path(), "connection", c.Name) })
 }

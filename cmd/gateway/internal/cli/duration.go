@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // milliseconds is a flag that is typed as a duration, and sent as the API's number.
@@ -23,4 +26,15 @@ func (m *milliseconds) UnmarshalText(text []byte) error {
 	}
 	*m = milliseconds(24*asHours.Milliseconds() + remainder.Milliseconds())
 	return nil
+}
+
+// UnmarshalJSONFrom takes the API's number.
+func (m *milliseconds) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	return json.UnmarshalDecode(decoder, (*int64)(m))
+}
+
+// String gives 1m where Go's durations have 1m0s.
+func (m milliseconds) String() string {
+	text := (time.Duration(m) * time.Millisecond).String()
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
 }

@@ -18,6 +18,8 @@ const (
 	exitConflict    = 5
 	exitDenied      = 6
 	exitTryAgain    = 7
+	exitNotDone     = 8 // the message is dead or deleted
+	exitNotEnded    = 9
 	exitUsage       = 80
 	exitInterrupted = 130
 )

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,6 +28,10 @@ type messageSummary struct {
 	Attempts      []queue.Attempt `json:"attempts"`
 	ExecutionURL  string          `json:"executionUrl"`
 	Data          jsontext.Value  `json:"data"`
+
+	optionFlags
+	ExpiresAt int64       `json:"expiresAt"`
+	Job       *membership `json:"job"`
 }
 
 func newMessageList(s session) *list[messageSummary] {
@@ -34,9 +39,9 @@ func newMessageList(s session) *list[messageSummary] {
 		at := (&queue.Message{State: m.State, AvailableAt: m.AvailableAt, UpdatedAt: m.UpdatedAt}).At()
 		return []any{
 			formatTime(at), fmt.Sprintf("%-7s", m.State), m.ID, cmp.Or(m.Key, "-"), m.DeliveryCount,
-			words.Clip(compact(m.Data), 80),
+			cmp.Or(m.Group, "-"), *cmp.Or(m.Priority, new(priority)), words.Clip(compact(m.Data), 80),
 		}
-	}, "TIME", "STATE", "ID", "KEY", "RUNS", "DATA")
+	}, "TIME", "STATE", "ID", "KEY", "RUNS", "GROUP", "PRIORITY", "DATA")
 }
 
 func (s session) showMessage(ctx context.Context, queueName, id string) error {
@@ -53,6 +58,15 @@ func (s session) showMessage(ctx context.Context, queueName, id string) error {
 	t.row("State", m.State)
 	t.row("Created", formatTime(m.CreatedAt))
 	t.row("Due", formatTime(m.AvailableAt))
+	if m.ExpiresAt != 0 {
+		t.row("Expires", formatTime(m.ExpiresAt))
+	}
+	for _, row := range m.rows() {
+		t.row(row.label, row.value)
+	}
+	if m.Job != nil {
+		t.row("Job", *m.Job)
+	}
 	t.row("Data", compact(m.Data))
 	for _, a := range m.Attempts {
 		t.row("Attempt",
@@ -72,15 +86,20 @@ func (s session) showMessage(ctx context.Context, queueName, id string) error {
 type filterFlags struct {
 	State  string `short:"s" help:"ready, delayed, unacked, dead or done."`
 	Key    string `help:"Only those with this key."`
+	Group  string `help:"Only those of this group."`
+	Job    string `placeholder:"ID" help:"Only those of this job."`
 	Search string `placeholder:"TEXT" help:"Only those with this text in their payload."`
 	From   string `placeholder:"TIME" help:"Only from this time on: RFC 3339, or epoch milliseconds."`
 	To     string `placeholder:"TIME" help:"Only up to this time."`
 }
 
 func (f *filterFlags) query(cursor string) url.Values {
-	return url.Values{
-		"state": {f.State}, "key": {f.Key}, "q": {f.Search}, "from": {f.From}, "to": {f.To}, "cursor": {cursor},
+	query := url.Values{
+		"state": {f.State}, "key": {f.Key}, "group": {f.Group}, "job": {f.Job},
+		"q": {f.Search}, "from": {f.From}, "to": {f.To}, "cursor": {cursor},
 	}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return query
 }
 
 // eachPage visits up to limit messages, or all if that is 0. It reports whether it stopped early.

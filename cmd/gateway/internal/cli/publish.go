@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,14 @@ type publishCommand struct {
 	Upsert       bool          `xor:"upsert" help:"Replace a waiting or dead message that has the id."`
 	SkipExisting bool          `xor:"skip" help:"Succeed, and change nothing, if the id is there already."`
 
+	optionFlags
+	ExpiresAt string `placeholder:"TIME" help:"The latest that it may begin: RFC 3339, or epoch ms."`
+
+	Job      string `placeholder:"ID" help:"Count it in this job, which reports once to --then."`
+	JobTotal int    `placeholder:"N" help:"How many messages the job has. By default, as many as --file has."`
+
+	Wait *milliseconds `placeholder:"DURATION" help:"Wait up to this long for its result, and print that."`
+
 	clientFlags
 }
 
@@ -47,12 +56,22 @@ func (c *publishCommand) Validate() error {
 		return errors.New("--from-line needs --file")
 	case c.Bodies && c.ID != "":
 		return errors.New("with --bodies, the id goes in the body")
+	case c.Bodies && (c.optionFlags != optionFlags{} || c.ExpiresAt != "" || c.Job != ""):
+		return errors.New("with --bodies, a message's options go in its body")
+	case c.Wait != nil && c.File != "":
+		return errors.New("--wait is for one message; give a file --keep-result, or make it a --job")
+	case c.Job == "" && c.JobTotal != 0:
+		return errors.New("--job-total needs --job")
+	case c.Job != "" && c.Then == "":
+		return errors.New("--job needs --then, the queue that gets its report")
+	case c.Job != "" && c.JobTotal == 0 && c.File == "":
+		return errors.New("--job needs --job-total, or a --file whose lines are counted")
 	}
 	return nil
 }
 
 // envelope gives the start of a publish body, which lacks only its data and a brace.
-func (c *publishCommand) envelope() ([]byte, error) {
+func (c *publishCommand) envelope(jobTotal int) ([]byte, error) {
 	fields := struct {
 		ID         string `json:"id,omitzero"`
 		Key        string `json:"key,omitzero"`
@@ -60,14 +79,23 @@ func (c *publishCommand) envelope() ([]byte, error) {
 		RunAt      string `json:"runAt,omitzero"`
 		Upsert     bool   `json:"upsert,omitzero"`
 		OnConflict string `json:"onConflict,omitzero"`
-		Data       int    `json:"data"`
-	}{ID: c.ID, Key: c.Key, DelayMs: (*int64)(c.Delay), RunAt: c.At, Upsert: c.Upsert}
+		optionFlags
+		ExpiresAt string      `json:"expiresAt,omitzero"`
+		Job       *membership `json:"job,omitzero"`
+		Data      int         `json:"data"`
+	}{
+		ID: c.ID, Key: c.Key, DelayMs: (*int64)(c.Delay), RunAt: c.At, Upsert: c.Upsert,
+		optionFlags: c.optionFlags, ExpiresAt: c.ExpiresAt,
+	}
+	if c.Job != "" {
+		fields.Job = &membership{c.Job, jobTotal}
+	}
 	if c.SkipExisting {
 		fields.OnConflict = "skip"
 	}
 	text, err := json.Marshal(fields)
 	if err == nil {
-		_, err = api.ParseDraft(text)
+		err = checkBody(text)
 	}
 	if err != nil {
 		return nil, exitWith(exitBadInput, "%v", err)
@@ -88,10 +116,15 @@ func (c *publishCommand) body(envelope, text []byte) ([]byte, error) {
 		return nil, notJSON(text)
 	}
 	if c.Bodies {
-		_, err := api.ParseDraft(text)
-		return slices.Clone(text), err
+		return slices.Clone(text), checkBody(text)
 	}
 	return slices.Concat(envelope, text, []byte("}")), nil
+}
+
+// checkBody finds what the gateway would refuse in any queue.
+func checkBody(text []byte) error {
+	draft, err := api.ParseDraft(text)
+	return cmp.Or(err, draft.CheckOptions())
 }
 
 func notJSON(text []byte) error {
@@ -103,7 +136,7 @@ func notJSON(text []byte) error {
 }
 
 func (c *publishCommand) Run(ctx context.Context) error {
-	envelope, err := c.envelope()
+	envelope, err := c.envelope(cmp.Or(c.JobTotal, 1)) // until a file has been counted
 	if err != nil {
 		return err
 	}
@@ -134,6 +167,9 @@ func (c *publishCommand) publishOne(ctx context.Context, s session, envelope []b
 			"the message was not published: %v (--text sends plain text, and --file - one message for each line)", err)
 	}
 
+	if c.Wait != nil {
+		return s.publishAndWait(ctx, c.Queue, body, deadlineAfter(*c.Wait))
+	}
 	var receipt answer[client.Result]
 	if err := s.Do(ctx, http.MethodPost, client.Path("queues", c.Queue, "messages"), body, &receipt); err != nil {
 		return err

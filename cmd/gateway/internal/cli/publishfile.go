@@ -22,6 +22,7 @@ type filePublisher struct {
 	command  *publishCommand
 	envelope []byte
 	in       *input
+	total    int // of lines, with those before --from-line, so that a job is carried on with the same total
 
 	bodies [][]byte // not yet sent
 	lines  []int
@@ -46,6 +47,11 @@ func (c *publishCommand) publishFile(ctx context.Context, s session, envelope []
 	if err := p.check(ctx); err != nil {
 		return err
 	}
+	if c.Job != "" && c.JobTotal == 0 && p.total > 0 {
+		if p.envelope, err = c.envelope(p.total); err != nil {
+			return err
+		}
+	}
 	err = p.send(ctx)
 	return cmp.Or(err, s.report(p.tally, "Published %s; skipped %s, refused %s.",
 		words.Plural(p.tally.Published, "message"), words.Count(p.tally.Skipped), words.Count(p.tally.Refused)))
@@ -53,7 +59,9 @@ func (c *publishCommand) publishFile(ctx context.Context, s session, envelope []
 
 func (p *filePublisher) eachLine(ctx context.Context, doing string, visit func(line int, text []byte) error) error {
 	return p.in.read(ctx, doing, func(file io.Reader) error {
+		p.total = 0
 		return client.EachLine(file, func(line int, text []byte) error {
+			p.total++
 			if line < p.command.FromLine {
 				return nil
 			}
@@ -108,6 +116,9 @@ func (p *filePublisher) send(ctx context.Context) error {
 	if err == nil && p.firstError != nil {
 		err = exitWith(exitCodeOf(p.firstError), "the gateway refused %s, and took the rest",
 			words.Plural(p.tally.Refused, "line"))
+		if p.command.Job != "" && p.tally.Published > 0 {
+			remark(`The job waits for the refused lines; "gateway job close" has it reported without them.`)
+		}
 	}
 	return err
 }

@@ -29,6 +29,10 @@ type queueSummary struct {
 	Acked     int64          `json:"acked"`
 	Failed    int64          `json:"failed"`
 	Settings  jsontext.Value `json:"settings"`
+
+	Limited  int `json:"limited"`
+	Results  int `json:"results"`
+	OpenJobs int `json:"openJobs"`
 }
 
 func (q *queueSummary) oldest() string {
@@ -85,20 +89,34 @@ func (s session) showQueue(ctx context.Context, name string) error {
 	var targets answer[struct {
 		Targets []answer[targetSummary] `json:"targets"`
 	}]
+	var schedules answer[struct {
+		Schedules []scheduleSummary `json:"schedules"`
+	}]
 	if err := s.get(ctx, client.Path("queues", name), &summary); err != nil {
 		return err
 	}
 	if err := s.get(ctx, client.Path("queues", name, "targets"), &targets); err != nil {
 		return err
 	}
+	if err := s.get(ctx, client.Path("queues", name, "schedules"), &schedules); err != nil {
+		return err
+	}
 	if s.json {
-		first, second := compact(summary.text), compact(targets.text)
-		return say(os.Stdout, "%s,%s", first[:len(first)-1], second[1:]) // the members of both
+		return say(os.Stdout, "{%s,%s,%s}", membersOf(summary.text), membersOf(targets.text), membersOf(schedules.text))
 	}
 
 	q, t := &summary.value, newTable()
 	t.row("Queue", q.Queue)
 	t.row("Messages", fmt.Sprintf("%d ready, %d delayed, %d unacked, %d dead", q.Ready, q.Delayed, q.Unacked, q.Dead))
+	if q.Limited > 0 {
+		t.row("Limited", fmt.Sprintf("%d of the ready ones, by their group's allowance", q.Limited))
+	}
+	if q.Results > 0 {
+		t.row("Results", q.Results)
+	}
+	if q.OpenJobs > 0 {
+		t.row("Open jobs", q.OpenJobs)
+	}
 	t.row("Oldest", q.oldest())
 	t.row("Waiting", cmp.Or(q.Waiting.Message, "-"))
 	t.row("Totals", fmt.Sprintf("%d published, %d acked, %d failed", q.Published, q.Acked, q.Failed))
@@ -106,7 +124,16 @@ func (s session) showQueue(ctx context.Context, name string) error {
 	for _, target := range targets.value.Targets {
 		target.value.describe(t)
 	}
+	for _, schedule := range schedules.value.Schedules {
+		schedule.describe(t)
+	}
 	return t.Flush()
+}
+
+// membersOf gives an object without its braces.
+func membersOf(object jsontext.Value) string {
+	text := compact(object)
+	return text[1 : len(text)-1]
 }
 
 type pauseFlags struct {

@@ -44,6 +44,8 @@ func (a *answer[T]) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &a.value, queue.Lenient)
 }
 
+func (a *answer[T]) MarshalJSON() ([]byte, error) { return a.text, nil }
+
 func (s session) get(ctx context.Context, path string, reply any) error {
 	return s.Do(ctx, http.MethodGet, path, nil, reply)
 }
@@ -54,6 +56,22 @@ func (s session) report(value any, format string, args ...any) error {
 		return printJSON(value)
 	}
 	return say(os.Stdout, format, args...)
+}
+
+// checkFree refuses a name that is taken, unless its bearer is to be replaced.
+func (s session) checkFree(ctx context.Context, path, kind, name string, replace bool) error {
+	taken, err := s.exists(ctx, path)
+	if taken && !replace {
+		return exitWith(exitConflict, "there is a %s %q already; choose another name, or give --replace", kind, name)
+	}
+	return err
+}
+
+func (s session) remove(ctx context.Context, path, kind, name string) error {
+	if err := s.Do(ctx, http.MethodDelete, path, nil, nil); err != nil {
+		return err
+	}
+	return s.report(map[string]string{"removed": name}, "Removed %s %q.", kind, name)
 }
 
 // A list prints answers as rows under a heading, or as lines of JSON.

@@ -47,6 +47,12 @@ type addSourceCommand struct {
 	Split  *string       `placeholder:"EXPRESSION" help:"A list, whose members each become a message."`
 	Dedupe *milliseconds `placeholder:"DURATION" help:"How long an id is remembered. By default 1d."`
 
+	Group    string `placeholder:"EXPRESSION" help:"Whose a message is, such as a tenant's. Groups take turns."`
+	Priority string `placeholder:"EXPRESSION" help:"A message's priority, from -100 to 100."`
+
+	ReplyResult bool          `help:"Answer with the message's result, in place of a fixed reply."`
+	Wait        *milliseconds `placeholder:"DURATION" help:"How long a caller waits for that. By default 30s."`
+
 	Reply       *string `placeholder:"BODY" help:"What to answer, in place of the provider's reply."`
 	ReplyStatus int     `placeholder:"STATUS" help:"The reply's status."`
 	ReplyType   string  `placeholder:"TYPE" help:"The reply's content type."`
@@ -70,6 +76,10 @@ func (c *addSourceCommand) Validate() error {
 	switch {
 	case c.Provider == "" && verifies:
 		return errors.New("a secret or a signature needs --provider, or nothing would be verified")
+	case c.ReplyResult && (c.Reply != nil || c.ReplyStatus != 0 || c.ReplyType != ""):
+		return errors.New("with --reply-result, the reply's body, status and type are those of the result")
+	case c.Wait != nil && !c.ReplyResult:
+		return errors.New("--wait needs --reply-result")
 	case c.Provider != "" && provider.PresetOf(c.Provider).Scheme == "":
 		return fmt.Errorf("there is no provider %q; choose one of %s", c.Provider, schemeList())
 	}
@@ -78,13 +88,9 @@ func (c *addSourceCommand) Validate() error {
 
 func (c *addSourceCommand) Run(ctx context.Context) error {
 	return c.withSession(ctx, func(s session) error {
-		taken, err := s.exists(ctx, c.path())
+		err := s.checkFree(ctx, c.path(), "source", c.Name, c.Replace)
 		if err != nil {
 			return err
-		}
-		if taken && !c.Replace {
-			return exitWith(exitConflict, "there is a source %q already; choose another name, or give --replace",
-				c.Name)
 		}
 		preset := provider.PresetOf(c.Provider)
 		settings := c.settings(preset)
@@ -110,7 +116,7 @@ func (c *addSourceCommand) Run(ctx context.Context) error {
 func (c *addSourceCommand) settings(preset provider.Preset) source.Settings {
 	settings := source.Settings{
 		ID: *cmp.Or(c.ID, &preset.ID), Key: *cmp.Or(c.Key, &preset.Key), Split: *cmp.Or(c.Split, &preset.Split),
-		DedupeMs: (*int64)(c.Dedupe),
+		Group: c.Group, Priority: c.Priority, DedupeMs: (*int64)(c.Dedupe), WaitMs: (*int64)(c.Wait),
 	}
 	for _, name := range c.Queue {
 		settings.Routes = append(settings.Routes, source.Route{Queue: name, When: c.When})
@@ -127,6 +133,8 @@ func (c *addSourceCommand) settings(preset provider.Preset) source.Settings {
 func (c *addSourceCommand) reply(preset *provider.Reply) *provider.Reply {
 	var reply provider.Reply
 	switch {
+	case c.ReplyResult:
+		reply.Result = true
 	case c.Reply != nil:
 		reply.Body = *c.Reply
 	case preset != nil:

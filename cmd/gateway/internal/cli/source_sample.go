@@ -94,7 +94,7 @@ func printPreview(p *source.Preview) error {
 	}
 	t := newTable()
 	if len(p.Members) > 0 {
-		t.row("MEMBER", "OUTCOME", "QUEUES", "ID", "KEY", "ERROR")
+		t.row("MEMBER", "OUTCOME", "QUEUES", "ID", "KEY", "GROUP", "PRIORITY", "ERROR")
 	}
 	for i, m := range p.Members {
 		queues := m.Queues
@@ -102,7 +102,7 @@ func printPreview(p *source.Preview) error {
 			queues = append(queues, name+" (dead)")
 		}
 		t.row(i+1, m.Outcome, cmp.Or(strings.Join(queues, ","), "-"), cmp.Or(m.ID, "-"), cmp.Or(m.Key, "-"),
-			cmp.Or(m.Error, "-"))
+			cmp.Or(m.Group, "-"), *cmp.Or(m.Priority, new(int)), cmp.Or(m.Error, "-"))
 	}
 	if err := t.Flush(); err != nil {
 		return err

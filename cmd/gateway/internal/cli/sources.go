@@ -104,13 +104,18 @@ func (s *sourceSummary) describeSettings(t table) {
 	t.rowIfAny("  split", s.Split)
 	t.rowIfAny("  id", s.ID)
 	t.rowIfAny("  key", s.Key)
+	t.rowIfAny("  group", s.Group)
+	t.rowIfAny("  priority", s.Priority)
 	if s.DedupeMs != nil {
 		t.row("  dedupe", time.Duration(*s.DedupeMs)*time.Millisecond)
 	}
 	if s.Handshake != nil {
 		t.row("  handshake", "when "+s.Handshake.When)
 	}
-	if s.Reply != nil {
+	if s.Reply.IsResult() {
+		wait := milliseconds(*cmp.Or(s.WaitMs, new(int64(source.DefaultWaitMs))))
+		t.row("  reply", "the message's result, if it comes within "+wait.String())
+	} else if s.Reply != nil {
 		t.row("  reply", strings.TrimSpace(statusAndText(cmp.Or(s.Reply.Status, http.StatusOK), s.Reply.Body)))
 	}
 	if s.VerificationToken != "" {
@@ -179,10 +184,5 @@ type removeSourceCommand struct {
 }
 
 func (c *removeSourceCommand) Run(ctx context.Context) error {
-	return c.withSession(ctx, func(s session) error {
-		if err := s.Do(ctx, http.MethodDelete, c.path(), nil, nil); err != nil {
-			return err
-		}
-		return s.report(map[string]string{"removed": c.Name}, "Removed source %q.", c.Name)
-	})
+	return c.withSession(ctx, func(s session) error { return s.remove(ctx, c.path(), "source", c.Name) })
 }
