@@ -44,23 +44,59 @@ func (c *core) reportData(queue string, r *record.Report, body string) string {
 	return string(append(data, '}'))
 }
 
+// reportDraft gives one of the tasks' reports, and the queue that it is for. That is empty if this broker
+// cannot write it.
+func (c *core) reportDraft(queue string, t *tasks, i int) (to string, _ Draft, _ error) {
+	var at, serial int64
+	var r record.Report
+	err := wire.Unpack(t.reports[i], &at, &serial, &r)
+	if err != nil || (r.Job == nil && c.cfg.AppendResult == nil) {
+		return "", Draft{}, err
+	}
+	draft := outboxDraft(queue, t.queue.CreatedAt, at, serial, c.reportData(queue, &r, t.bodies[i]))
+	draft.Group, draft.report = r.Group, true
+	return r.ThenQueue, draft, nil
+}
+
+// ExportReports visits the reports that have yet to leave a queue, each with the queue that it is for.
+// It gives the time, by the store's clock, at which it began.
+func (bs Backups) ExportReports(
+	ctx context.Context, queue string, visit func(to string, report Draft),
+) (beganAt int64, _ error) {
+	var query struct {
+		ReportsAfter string `wire:"optional"`
+	}
+	for t := (tasks{hasMore: true}); t.hasMore; {
+		if err := bs.ask(ctx, queue, "tasks", query, t.decode); err != nil {
+			return 0, err
+		}
+		beganAt = cmp.Or(beganAt, t.now)
+		for i, entry := range t.reports {
+			to, draft, err := bs.reportDraft(queue, &t, i)
+			if err != nil {
+				return 0, err
+			}
+			visit(to, draft)
+			query.ReportsAfter = entry
+		}
+	}
+	return beganAt, nil
+}
+
 // report moves reports from a queue's outbox to the queues that they are for.
 func (c *core) report(ctx context.Context, queue string, t *tasks) error {
 	drafts, entries := map[string][]Draft{}, map[string][]string{}
 	for i, entry := range t.reports {
-		var at, serial int64
-		var r record.Report
-		if err := wire.Unpack(entry, &at, &serial, &r); err != nil {
+		to, draft, err := c.reportDraft(queue, t, i)
+		if err != nil {
 			return err
 		}
-		if r.Job == nil && c.cfg.AppendResult == nil {
+		if to == "" {
 			t.hasMore = false
 			continue
 		}
-		draft := outboxDraft(queue, t.queue.CreatedAt, at, serial, c.reportData(queue, &r, t.bodies[i]))
-		draft.Group, draft.report = r.Group, true
-		drafts[r.ThenQueue] = append(drafts[r.ThenQueue], draft)
-		entries[r.ThenQueue] = append(entries[r.ThenQueue], entry)
+		drafts[to] = append(drafts[to], draft)
+		entries[to] = append(entries[to], entry)
 	}
 
 	var failures error

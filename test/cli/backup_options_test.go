@@ -26,7 +26,7 @@ func (s shell) drain(queue string, count int) (ids []string) {
 	for range count {
 		leased := s.lease(queue)
 		s.Post(leased.LeaseURL+"/ack", nil)
-		ids = append(ids, leased.MessageID)
+		ids = append(ids, leased.ID)
 	}
 	return ids
 }
@@ -66,17 +66,21 @@ func TestLimitsAndOptionsSurviveABackup(t *testing.T) {
 			message["data"] = 1
 			old.Publish("orders", message)
 		}
+		old.Put("/sources/form", rig.JSON{
+			"routes": []rig.JSON{{"queue": "orders"}}, "group": "body.tenant", "priority": "3", "reply": "result", "waitMs": 7,
+		})
 		fresh.Put("/limits/api", rig.JSON{"concurrency": 50})
 
 		file := old.export()
-		wantText(t, rig.ReadFile(t, file), `"priority":-3`, `"then":"next"`, `"expiresAt":4102444800000`)
+		wantText(t, rig.ReadFile(t, file), `"priority":-3`, `"then":"next"`, `"expiresAt":4102444800000`,
+			`"group":"body.tenant","priority":"3"`, `"reply":"result"`, `"waitMs":7`, `"expireAfterMs":3600000`)
 		wantText(t, fresh.ok("restore", file), "8 messages", "2 limits")
 		wantEqual(t, "the backup", recordsOf(t, fresh), recordsOf(t, old))
 
 		first := fresh.lease("orders")
 		wantNoText(t, string(fresh.Post("/queues/orders/consume", nil).Body), "leaseUrl")
 		fresh.Post(first.LeaseURL+"/ack", `{"answer":42}`)
-		order := strings.Join(append([]string{first.MessageID}, fresh.drain("orders", 7)...), " ")
+		order := strings.Join(append([]string{first.ID}, fresh.drain("orders", 7)...), " ")
 		// Whose turn is first is not kept.
 		if order != "urgent high a1 b1 a2 b2 a3 low" && order != "urgent high b1 a1 b2 a2 a3 low" {
 			t.Errorf("the messages ran as %s", order)
@@ -142,19 +146,15 @@ func TestAJobThatMovesOnDuringItsExportIsRestoredWithTheRightCounts(t *testing.T
 			diedUnseen := ""
 			backup := exportWithPause(t, old, func(read string) {
 				diedUnseen = regexp.MustCompile(`"id":"(crawl-\d+)","state":"ready"`).FindStringSubmatch(read)[1]
-				all := rig.As[struct{ Messages []rig.Envelope }](old.Post("/queues/pages/consume", rig.JSON{"count": 100}))
-				for len(all.Messages) > 0 {
-					for _, leased := range all.Messages {
-						ending := "/ack"
-						if leased.MessageID == diedUnseen {
-							ending = "/dead"
-						}
-						old.Post(leased.LeaseURL+ending, nil)
+				for range old.Queue("pages").Ready {
+					next, ending := old.lease("pages"), "/ack"
+					if next.ID == diedUnseen {
+						ending = "/dead"
 					}
-					all = rig.As[struct{ Messages []rig.Envelope }](old.Post("/queues/pages/consume", rig.JSON{"count": 100}))
+					old.Post(next.LeaseURL+ending, nil)
 				}
 			})
-			wantText(t, backup, `"published":400,"done":397`)
+			wantText(t, backup[len(backup)-1000:], `"published":400,"done":397`)
 
 			fresh.feed(backup, "restore", "-")
 			for i := published; i < total; i++ {
@@ -201,6 +201,26 @@ func TestMembersThatExpiredSinceTheBackupCountAsDead(t *testing.T) {
 	})
 }
 
+func TestReportsThatAFullStoreCouldNotSendAreInTheBackup(t *testing.T) {
+	t.Parallel()
+	const count = 300 // more than one read of the outbox gives
+	server := redistest.Start(t)
+	old, fresh := start(t, rig.RedisAt(server.URL)), start(t, rig.Embedded)
+	old.Patch("/queues/next", rig.JSON{"maxDepth": 1})
+	old.PublishMany("pages", count, func(i int) rig.JSON { return rig.JSON{"data": i, "group": "acme", "then": "next"} })
+	old.Publish("pages", member("crawl", 1, 0))
+	server.Do("config", "set", "maxmemory", 1)
+	old.drain("pages", count+1)
+	wantEqual(t, "reports that were sent", old.Queue("next").Published, 0)
+
+	file := old.export()
+	fresh.ok("restore", file)
+	fresh.ok("restore", file, "--again")
+	wantEqual(t, "reports of messages", fresh.Queue("next").Ready, count)
+	wantText(t, fresh.ok("messages", "next", "--group", "acme", "-n", "1"), `"type":"message.finished"`)
+	fresh.wantOneReport(jobCounts{Total: 1, Done: 1})
+}
+
 func TestBadLimitsOptionsAndJobsInABackupChangeNothing(t *testing.T) {
 	t.Parallel()
 	old, fresh := start(t, rig.Embedded), start(t, rig.Embedded)
@@ -213,7 +233,7 @@ func TestBadLimitsOptionsAndJobsInABackupChangeNothing(t *testing.T) {
 	}
 	wantEqual(t, "the queues", fresh.ok("queues"), "")
 
-	key := fresh.keyFor("*", "read", "publish", "consume", "manage")
+	key := fresh.keyFor("*", "read", "publish", "consume")
 	for path, body := range map[string]string{
 		"/restore":              `{"sluice":{"version":1,"id":"x"},"limit":{"name":"api"}}`,
 		"/queues/pages/restore": `{"messages":[{"id":"m","data":1,"then":"other"}]}`,

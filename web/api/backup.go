@@ -47,9 +47,9 @@ func (a *API) restoreStep(r *Request) error {
 	restored := true
 	switch {
 	case step.Settings != nil && step.Finish:
-		restored, err = a.Broker.Backups.EndRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
+		restored, err = a.Broker.Backups.EndRestore(r.ctx(), step.Queue, step.Header.ID, queue.Settings(*step.Settings))
 	case step.Settings != nil:
-		restored, err = a.Broker.Backups.BeginRestore(r.ctx(), step.Queue, step.Header.ID, *step.Settings)
+		restored, err = a.Broker.Backups.BeginRestore(r.ctx(), step.Queue, step.Header.ID, queue.Settings(*step.Settings))
 	case step.Target != nil:
 		err = a.Dispatcher.Restore(r.ctx(), step.Queue, step.Target.Name, step.Target.Spec, moved)
 	case step.Schedule != nil:

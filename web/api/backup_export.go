@@ -38,7 +38,7 @@ func (a *API) export(r *Request) error {
 	header := backup.Header{
 		Version: backup.Version, ID: queue.NewID(), ExportedAt: time.Now().UnixMilli(), Origin: intake.Origin(r.Ctx),
 	}
-	e := &exporter{api: a, conn: r.Context().Conn(), limits: map[string]bool{}}
+	e := &exporter{api: a, conn: r.Context().Conn(), limits: map[string]bool{}, reports: map[string][]*backup.Message{}}
 
 	r.Set(fiber.HeaderContentType, "application/jsonl")
 	r.Set(fiber.HeaderCacheControl, "no-store")
@@ -59,8 +59,9 @@ type exporter struct {
 	line    []byte
 	records int
 
-	limits  map[string]bool // those that have been written
-	beganAt int64           // by the store's clock, when the first queue was read
+	limits  map[string]bool              // those that have been written
+	reports map[string][]*backup.Message // that were unsent at the start, by the queue that they are for
+	beganAt int64                        // by the store's clock, when the first queue was read
 }
 
 func (e *exporter) write(record backup.Record) (err error) {
@@ -103,11 +104,8 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 	if err := e.writeConnections(ctx); err != nil {
 		return err
 	}
-	for _, name := range queues {
-		// A queue that is deleted meanwhile is not missed.
-		if err := e.writeQueue(ctx, name); err != nil && !errors.Is(err, queue.ErrNoQueue) {
-			return err
-		}
+	if err := e.writeQueues(ctx, queues); err != nil {
+		return err
 	}
 	sources, err := e.api.Sources().List(ctx)
 	err = writeEach(e, sources, err, func(src *source.Source) backup.Record { return backup.Record{Source: src} })
@@ -115,6 +113,48 @@ func (e *exporter) writeAll(ctx context.Context, header backup.Header, queues []
 		return err
 	}
 	return e.write(backup.Record{End: &backup.End{Records: e.records}})
+}
+
+// writeQueues reads the unsent reports first, since each may leave for a queue that has already been written.
+func (e *exporter) writeQueues(ctx context.Context, names []string) error {
+	for _, name := range names {
+		at, err := e.api.Broker.Backups.ExportReports(ctx, name, func(to string, report queue.Draft) {
+			e.reports[to] = append(e.reports[to], backup.MessageOfReport(&report))
+		})
+		if err != nil && !errors.Is(err, queue.ErrNoQueue) {
+			return err
+		}
+		e.beganAt = cmp.Or(e.beganAt, at)
+	}
+	names, err := e.api.Broker.Queues.Names(ctx) // a report that left just now may have declared one
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		// A queue that is deleted meanwhile is not missed.
+		if err := e.writeQueue(ctx, name); err != nil && !errors.Is(err, queue.ErrNoQueue) {
+			return err
+		}
+	}
+	settings := backup.Settings(e.api.Broker.Queues.DefaultSettings())
+	for _, undeclared := range slices.Sorted(maps.Keys(e.reports)) {
+		if err := e.write(backup.Record{Queue: undeclared, Settings: &settings}); err != nil {
+			return err
+		}
+		if err := e.writeReports(undeclared); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeReports follows a queue's messages, so that a restore keeps the copy of one that has arrived meanwhile.
+func (e *exporter) writeReports(name string) error {
+	reports := e.reports[name]
+	delete(e.reports, name)
+	return writeEach(e, reports, nil, func(m **backup.Message) backup.Record {
+		return backup.Record{Queue: name, Message: *m}
+	})
 }
 
 // writeLimits leaves out those that have been written.
@@ -151,7 +191,7 @@ func (e *exporter) writeQueue(ctx context.Context, name string) error {
 		err = e.writeLimits(stats.Limits) // it may name one that was created meanwhile
 	}
 	if err == nil {
-		err = e.write(backup.Record{Queue: name, Settings: &stats.Settings})
+		err = e.write(backup.Record{Queue: name, Settings: (*backup.Settings)(&stats.Settings)})
 	}
 	if err := writeEach(e, stats.Targets, err, func(t *queue.Target) backup.Record {
 		return backup.Record{Queue: name, Target: &backup.Target{Name: t.Name, Spec: []byte(t.Spec)}}
@@ -165,7 +205,10 @@ func (e *exporter) writeQueue(ctx context.Context, name string) error {
 		return err
 	}
 	e.beganAt = cmp.Or(e.beganAt, stats.Now)
-	return e.writeMessagesAndJobs(ctx, &stats)
+	if err := e.writeMessagesAndJobs(ctx, &stats); err != nil {
+		return err
+	}
+	return e.writeReports(name)
 }
 
 func (e *exporter) writeMessagesAndJobs(ctx context.Context, stats *queue.Stats) error {

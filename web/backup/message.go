@@ -83,6 +83,15 @@ func MessageOf(m *queue.Message) *Message {
 	return exported
 }
 
+// MessageOfReport gives a report as the message that it is to become.
+func MessageOfReport(report *queue.Draft) *Message {
+	exported := MessageOf(&queue.Message{
+		ID: report.ID, State: queue.Ready, Payload: report.Payload, Options: report.Options,
+	})
+	exported.DedupeMs = report.DedupeMs
+	return exported
+}
+
 // fitsInLine reports whether a payload comes back byte for byte from inside a line of JSON.
 func fitsInLine(p queue.Payload) bool {
 	const safeDepth = 9000 // the decoder stops at 10,000, and the line adds its own

@@ -25,12 +25,12 @@ type Record struct {
 	Connection *Connection       `json:"connection,omitzero"`
 	Source     *source.Source    `json:"source,omitzero"`
 
-	Queue    string          `json:"queue,omitzero"`
-	Settings *queue.Settings `json:"settings,omitzero"` // the first record of each queue
-	Target   *Target         `json:"target,omitzero"`
-	Schedule *Schedule       `json:"schedule,omitzero"`
-	Message  *Message        `json:"message,omitzero"`
-	Job      *Job            `json:"job,omitzero"`
+	Queue    string    `json:"queue,omitzero"`
+	Settings *Settings `json:"settings,omitzero"` // the first record of each queue
+	Target   *Target   `json:"target,omitzero"`
+	Schedule *Schedule `json:"schedule,omitzero"`
+	Message  *Message  `json:"message,omitzero"`
+	Job      *Job      `json:"job,omitzero"`
 
 	End *End `json:"end,omitzero"`
 	// Failure stands in place of the end, if the export could not be finished.
@@ -48,6 +48,19 @@ type Header struct {
 // End is the last record.
 type End struct {
 	Records int `json:"records"` // before this one
+}
+
+// Settings are those of a queue.
+type Settings queue.Settings
+
+// MarshalJSONTo leaves out limits and expiry unless they are set. A reader refuses a field that it does not know,
+// so a backup should ask no more of it than the queue needs.
+func (s *Settings) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	return json.MarshalEncode(encoder, struct {
+		*queue.Settings
+		Limits        []string `json:"limits,omitempty"`
+		ExpireAfterMs int64    `json:"expireAfterMs,omitzero"`
+	}{(*queue.Settings)(s), s.Limits, s.ExpireAfterMs})
 }
 
 // A Limit is the settings of one, without its use.

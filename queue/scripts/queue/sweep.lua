@@ -35,7 +35,9 @@ function clock.sweep()
   call.hasOverdue = rules.restoring or promoteDelayed()
   expireLeases()
   if rules.upgraded then
-    expiry.sweep()
+    if not rules.restoring then -- a job gets its earlier counts last, and must not take these deaths for those
+      expiry.sweep()
+    end
     groups.sweep()
     results.sweep()
     jobs.sweep()

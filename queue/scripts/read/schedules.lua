@@ -14,14 +14,15 @@ function operations.schedules(o)
   end
 end
 
--- tasks {}: the `schedules` that are due, and the `events` and `reports` that wait in the outbox.
+-- tasks {reportsAfter}: the `schedules` that are due, and the `events` and `reports` that wait in the outbox.
 -- The body of each report follows the reply.
-function operations.tasks()
+function operations.tasks(o)
   reply.schedules = schedulesUpTo("(" .. pack(now + 1))
   reply.events = store.range("events", "-", "+", STEP)
   reply.reports = {}
   local bodies, bytes = {}, 0
-  for i, entry in ipairs(store.range("reports", "-", "+", STEP)) do
+  local from = o.reportsAfter and "(" .. o.reportsAfter or "-"
+  for i, entry in ipairs(store.range("reports", from, "+", STEP)) do
     local _, _, report = unpackValues(entry)
     reply.reports[i], bodies[i] = entry, store.bodyOf(report.result)
     bytes = bytes + #bodies[i]

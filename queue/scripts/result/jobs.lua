@@ -211,8 +211,9 @@ function operations.restoreJob(o)
   if job ~= openJobOf(saved) then
     return { outcome = "skipped" }
   end
+  local published = min(saved.published, job.total)
   for _, ending in ipairs({ "dead", "deleted", "done" }) do
-    local added = max(0, min(saved[ending] - job[ending], job.total - job.published))
+    local added = max(0, min(saved[ending] - job[ending], published - job.published))
     job[ending], job.published = job[ending] + added, job.published + added
   end
   if saved.finishedAt and unended(job) == 0 then
