@@ -16,8 +16,10 @@ import { explain, isTransient, SluiceError } from './errors';
 
 type Context = IExecuteFunctions | ILoadOptionsFunctions | ITriggerFunctions;
 
-/** A body is JSON text, so that users' JSON goes out as it was written. */
-export type Settlement = { verb: 'ack' | 'fail' | 'requeue' | 'dead' | 'extend'; body?: string };
+/** A body is text, so that users' JSON goes out as it was written. That of an ack is the message's result. */
+export type Settlement = { verb: 'ack' | 'fail' | 'requeue' | 'dead' | 'extend'; body?: string; contentType?: string };
+
+export type Result = IDataObject & { state: 'done' | 'dead' | 'deleted'; reason?: string };
 
 export type ParkedRun = { workflowId: string; beganAt: number; ack: 'success' | 'finished'; hasAckNode: boolean };
 
@@ -59,22 +61,33 @@ export class Client {
     const segments = [queue, ...rest];
     // A URL parser would resolve these, and so address something else.
     if (segments.some((segment) => /^\.{0,2}$/.test(segment))) {
-      throw new NodeOperationError(this.node, 'A queue name or message ID cannot be empty, "." or ".."');
+      throw new NodeOperationError(this.node, 'A queue name or ID cannot be empty, "." or ".."');
     }
     return `/queues/${segments.map(encodeURIComponent).join('/')}`;
   }
 
   async call<T = IDataObject>(method: IHttpRequestMethods, path: string, body?: string): Promise<T> {
-    const request = this.request(method, path, body);
-    return await this.read<T>(this.context.helpers.httpRequestWithAuthentication.call(this.context, credentialType, request));
+    return await this.sendWithToken<T>(this.request(method, path, body));
+  }
+
+  /** Gives null if the message has not ended after `waitMs`. */
+  async result(queue: string, id: string, waitMs: number, abortSignal?: AbortSignal): Promise<Result | null> {
+    const path = `${this.queuePath(queue, 'messages', id, 'result')}?waitMs=${waitMs}`;
+    const request = { ...this.request('GET', path, undefined), timeout: waitMs + requestTimeoutMs, abortSignal };
+    return (await this.sendWithToken<{ result: Result | null }>(request)).result;
+  }
+
+  private async sendWithToken<T>(request: IHttpRequestOptions): Promise<T> {
+    const { context } = this;
+    return await this.read<T>(context.helpers.httpRequestWithAuthentication.call(context, credentialType, request));
   }
 
   /**
    * Settles a lease, and says whether there was anything left to settle. A settle is
    * safe to repeat, so it is retried through an outage for as long as `patient` says.
    */
-  async settle(leaseUrl: string, { verb, body }: Settlement, patient: () => boolean): Promise<boolean> {
-    const request = this.request('POST', `/leases/${this.tokenOf(leaseUrl)}/${verb}`, body);
+  async settle(leaseUrl: string, { verb, body, contentType }: Settlement, patient: () => boolean): Promise<boolean> {
+    const request = this.request('POST', `/leases/${this.tokenOf(leaseUrl)}/${verb}`, body, contentType);
     const attempt = async (): Promise<boolean> =>
       (await this.read<{ settled: boolean }>(this.context.helpers.httpRequest(request))).settled;
 
@@ -107,11 +120,16 @@ export class Client {
     return new WebSocket(this.baseUrl + path, { headers });
   }
 
-  private request(method: IHttpRequestMethods, path: string, body: string | undefined): IHttpRequestOptions {
+  private request(
+    method: IHttpRequestMethods,
+    path: string,
+    body: string | undefined,
+    contentType = 'application/json',
+  ): IHttpRequestOptions {
     return {
       method,
       url: this.baseUrl + path,
-      ...(body !== undefined && { body: Buffer.from(body), headers: { 'Content-Type': 'application/json' } }),
+      ...(body !== undefined && { body: Buffer.from(body), headers: { 'Content-Type': contentType } }),
       timeout: requestTimeoutMs,
       disableFollowRedirect: true,
       returnFullResponse: true,
@@ -128,6 +146,8 @@ export class Client {
 
     if (statusCode === 204 || (statusCode < 300 && typeof body === 'object')) return body as T;
     const { code, message } = (body as Refusal | undefined)?.error ?? {};
+    // Unlike a proxy's other answers, this one would come again on every retry.
+    if (statusCode === 413) throw SluiceError.refusal(this.node, 413, message ?? `${origin} refused so large a body`);
     // A proxy's 401 or 404 says nothing about the token or the queue.
     if (typeof code !== 'string' || message === undefined) throw unreachable(`answered ${statusCode}, but not as Sluice does`);
     if (statusCode === 401 || statusCode === 403) throw SluiceError.of(this.node, 'wrongToken', message);

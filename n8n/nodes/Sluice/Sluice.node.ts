@@ -1,7 +1,5 @@
 import {
   NodeConnectionTypes,
-  NodeOperationError,
-  type IDataObject,
   type IExecuteFunctions,
   type INodeExecutionData,
   type INodeType,
@@ -12,8 +10,10 @@ import { Client } from '../../client/client';
 import { searchQueues } from '../../client/queues';
 import { Item } from './item';
 import { Operations, type Operation } from './operations';
+import { Output } from './output';
 import { properties } from './properties';
-import { batchesOf, draftOf, send, type Draft } from './publish';
+import { publish } from './publish';
+import { Results } from './results';
 
 export class Sluice implements INodeType {
   description: INodeTypeDescription = {
@@ -36,37 +36,19 @@ export class Sluice implements INodeType {
 
   async execute(this: IExecuteFunctions): Promise<INodeExecutionData[][]> {
     const client = await Client.open(this);
-    const operation = this.getNodeParameter('operation', 0) as Operation | 'publish';
-    const input = this.getInputData();
-    const output: INodeExecutionData[] = [];
+    const operation = this.getNodeParameter('operation', 0) as Operation | 'publish' | 'getResult';
+    const items = this.getInputData().map((_, index) => new Item(this, index));
+    const output = new Output(this);
 
-    const record = (index: number, result: IDataObject | Error): void => {
-      if (!(result instanceof Error)) {
-        output[index] = { json: result, binary: input[index]?.binary, pairedItem: { item: index } };
-      } else if (this.continueOnFail()) {
-        output[index] = { json: { error: result.message }, pairedItem: { item: index } };
-      } else {
-        const error = new NodeOperationError(this.getNode(), result);
-        error.context.itemIndex = index;
-        throw error;
-      }
-    };
-
-    const operations = new Operations(this, client);
-    const drafts: Draft[] = [];
-    for (const index of input.keys()) {
-      const item = new Item(this, index);
-      try {
-        if (operation === 'publish') drafts.push(draftOf(client, item));
-        else record(index, await operations.run(operation, item));
-      } catch (error) {
-        record(index, error as Error);
-      }
+    if (operation === 'publish') {
+      const receipts = await publish(client, items, output);
+      await new Results(this, client).addToReceipts(receipts, output);
+    } else if (operation === 'getResult') {
+      await new Results(this, client).get(items, output);
+    } else {
+      const operations = new Operations(this, client);
+      for (const item of items) await output.record(item, () => operations.run(operation, item));
     }
-    for (const batch of batchesOf(drafts)) {
-      const results = await send(client, batch);
-      batch.drafts.forEach(({ index }, position) => record(index, results[position]!));
-    }
-    return [output];
+    return [output.items];
   }
 }

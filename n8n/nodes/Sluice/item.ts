@@ -1,5 +1,5 @@
 import { createHash } from 'crypto';
-import { NodeOperationError, type IDataObject, type IExecuteFunctions } from 'n8n-workflow';
+import { NodeOperationError, tryToParseDateTime, type IDataObject, type IExecuteFunctions } from 'n8n-workflow';
 
 import { SluiceError } from '../../client/errors';
 
@@ -19,12 +19,19 @@ export class Item {
 
   /** Under Retry On Fail, a text that is the same for each try of this item, and for nothing else. */
   get retryKey(): string | undefined {
-    const { context, index } = this;
-    const node = context.getNode();
-    if (!node.retryOnFail) return undefined;
-    const run = context.getWorkflowDataProxy(index).$runIndex as number;
-    const place = [context.getInstanceId(), context.getWorkflow().id, context.getExecutionId(), node.name, run, index];
-    return createHash('sha256').update(JSON.stringify(place)).digest('hex').slice(0, 32);
+    return this.context.getNode().retryOnFail ? this.hashOfRun(this.index) : undefined;
+  }
+
+  /** The same for all items and tries of this run of the node, and different in each pass of a loop. */
+  get runId(): string {
+    return `n8n-${this.context.getExecutionId()}-${this.hashOfRun().slice(0, 16)}`;
+  }
+
+  private hashOfRun(...more: number[]): string {
+    const { context } = this;
+    const execution = [context.getInstanceId(), context.getWorkflow().id, context.getExecutionId()];
+    const run = [context.getNode().name, context.getWorkflowDataProxy(this.index).$runIndex as number];
+    return createHash('sha256').update(JSON.stringify([...execution, ...run, ...more])).digest('hex').slice(0, 32);
   }
 
   /** An expression may give a number where text is meant, such as an order's ID. */
@@ -43,6 +50,12 @@ export class Item {
     return text;
   }
 
+  required(name: string): string {
+    const text = this.chosen(name);
+    if (text === undefined) throw this.invalid(`The parameter "${name}" cannot be empty`);
+    return text;
+  }
+
   flag(name: string): boolean {
     return this.text(name) === 'true';
   }
@@ -57,11 +70,33 @@ export class Item {
     return Math.ceil(Number(text) * 1000);
   }
 
+  integer(name: string): number | undefined {
+    const text = this.text(name).trim();
+    if (text === '') return undefined;
+    if (Number.isInteger(Number(text))) return Number(text);
+    throw this.invalid(`The parameter "${name}" must be a whole number, not "${text}"`);
+  }
+
+  /** Reads a date, in the workflow's time zone unless it names one, or a number of Unix milliseconds. */
+  instant(name: string): number | undefined {
+    const value = this.context.getNodeParameter(name, this.index, '') ?? '';
+    if (value === '') return undefined;
+    if (typeof value === 'number' || (typeof value === 'string' && /^\d{13}$/.test(value))) return Number(value);
+    try {
+      return tryToParseDateTime(value, this.context.getTimezone()).toMillis();
+    } catch {
+      throw this.invalid(`The parameter "${name}" must be a date and time, not "${this.text(name)}"`);
+    }
+  }
+
   /** The data to send, as JSON text. */
   data(): string {
     const from = this.text('dataFrom');
-    if (from !== 'json') return JSON.stringify(from === 'text' ? this.text('text') : this.json);
-    const json = this.text('json').trim();
+    return from === 'json' ? this.jsonText('json') : JSON.stringify(from === 'text' ? this.text('text') : this.json);
+  }
+
+  jsonText(name: string): string {
+    const json = this.text(name).trim();
     try {
       JSON.parse(json);
     } catch (error) {

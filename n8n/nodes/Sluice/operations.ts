@@ -4,7 +4,7 @@ import { stringifyWith, type Client, type Settlement } from '../../client/client
 import type { Item } from './item';
 
 type Verb = 'ack' | 'fail' | 'requeue' | 'extend';
-export type Operation = Verb | 'get' | 'delete';
+export type Operation = Verb | 'get' | 'delete' | 'getJob';
 
 const outageMs = 15 * 60_000;
 
@@ -25,8 +25,28 @@ export class Operations {
 
   async run(operation: Operation, item: Item): Promise<IDataObject> {
     if (operation === 'get' || operation === 'delete') return await this.onMessage(operation, item);
+    if (operation === 'getJob') {
+      return await this.client.call('GET', this.client.queuePath(item.required('queue'), 'jobs', item.required('jobId')));
+    }
     const leaseUrl = item.chosen('options.leaseUrl') ?? item.delivered().leaseUrl;
-    return { ...item.json, settled: await this.settle(leaseUrl, { verb: operation, body: bodyOf(operation, item) }) };
+    const settlement = (): Settlement =>
+      operation === 'ack' ? this.ackOf(item) : { verb: operation, body: bodyOf(operation, item) };
+    return { ...item.json, settled: await this.settle(leaseUrl, settlement) };
+  }
+
+  private ackOf(item: Item): Settlement {
+    switch (item.text('resultFrom')) {
+      case 'item':
+        return { verb: 'ack', body: JSON.stringify(item.json) };
+      case 'items':
+        return { verb: 'ack', body: JSON.stringify(this.context.getInputData().map(({ json }) => json)) };
+      case 'json':
+        return { verb: 'ack', body: item.jsonText('resultJson') };
+      case 'text':
+        return { verb: 'ack', body: item.text('resultText'), contentType: item.required('contentType') };
+      default:
+        return { verb: 'ack' };
+    }
   }
 
   private async onMessage(operation: 'get' | 'delete', item: Item): Promise<IDataObject> {
@@ -36,24 +56,22 @@ export class Operations {
 
     // Sluice deletes no leased message, so this execution's own leaves by its lease.
     if (messageId === undefined && (queue === undefined || queue === item.delivered().queue)) {
-      return { deleted: await this.settle(item.delivered().leaseUrl, { verb: 'ack' }) };
+      return { deleted: await this.settle(item.delivered().leaseUrl, () => ({ verb: 'ack' })) };
     }
     await this.client.call('DELETE', path);
     return { deleted: true };
   }
 
-  private async settle(leaseUrl: string, settlement: Settlement): Promise<boolean> {
+  private async settle(leaseUrl: string, settlement: () => Settlement): Promise<boolean> {
     const patient = (): boolean => Date.now() < this.giveUpAt && !this.context.getExecutionCancelSignal()?.aborted;
-    const settled = this.settles.get(leaseUrl) ?? this.client.settle(leaseUrl, settlement, patient);
+    const settled = this.settles.get(leaseUrl) ?? this.client.settle(leaseUrl, settlement(), patient);
     this.settles.set(leaseUrl, settled);
     return await settled;
   }
 }
 
-function bodyOf(verb: Verb, item: Item): string | undefined {
+function bodyOf(verb: Exclude<Verb, 'ack'>, item: Item): string {
   switch (verb) {
-    case 'ack':
-      return undefined;
     case 'fail':
       return JSON.stringify({ error: item.text('reason') });
     case 'extend':

@@ -1,6 +1,8 @@
 import type { INodeProperties } from 'n8n-workflow';
 
 import { queueProperty } from '../../client/queues';
+import { jobProperties } from './jobs';
+import { resultProperties } from './results';
 
 const during = (...operation: string[]): INodeProperties['displayOptions'] => ({ show: { operation } });
 
@@ -24,7 +26,9 @@ export const properties: INodeProperties[] = [
       { name: 'Delete Message', value: 'delete', action: 'Delete a message', description: 'Remove a message from its queue' },
       { name: 'Extend', value: 'extend', action: 'Extend a lease', description: 'Ask for more time to work on the message' },
       { name: 'Fail', value: 'fail', action: 'Fail a message', description: "Spend an attempt, and retry by the queue's policy" },
+      { name: 'Get Job', value: 'getJob', action: 'Get a job', description: 'Read how far a job has come' },
       { name: 'Get Message', value: 'get', action: 'Get a message', description: 'Read a message with its state and attempts' },
+      { name: 'Get Result', value: 'getResult', action: 'Get a result', description: 'Read how a message ended' },
       { name: 'Publish', value: 'publish', action: 'Publish a message', description: 'Add a message to a queue for each item' },
       { name: 'Requeue', value: 'requeue', action: 'Requeue a message', description: 'Put the message back without spending an attempt' },
     ],
@@ -44,6 +48,17 @@ export const properties: INodeProperties[] = [
     description: 'Leave empty for the message that started this execution',
     displayOptions: during('get', 'delete'),
   },
+  { ...queueProperty, required: true, displayOptions: during('getResult', 'getJob') },
+  {
+    displayName: 'Message ID',
+    name: 'messageId',
+    type: 'string',
+    required: true,
+    default: '',
+    description: 'Of a message that keeps its result',
+    displayOptions: during('getResult'),
+  },
+  { displayName: 'Job ID', name: 'jobId', type: 'string', required: true, default: '', displayOptions: during('getJob') },
   {
     displayName: 'Data',
     name: 'dataFrom',
@@ -83,6 +98,8 @@ export const properties: INodeProperties[] = [
     default: '',
     displayOptions: { show: { operation: ['publish', 'requeue'], dataFrom: ['text'] } },
   },
+  ...jobProperties,
+  ...resultProperties,
   {
     displayName: 'Delay (Seconds)',
     name: 'delay',
@@ -118,6 +135,35 @@ export const properties: INodeProperties[] = [
     options: [
       { displayName: 'Delay (Seconds)', name: 'delay', type: 'number', typeOptions: { minValue: 0 }, default: 0 },
       {
+        displayName: 'Expire After (Seconds)',
+        name: 'expireAfter',
+        type: 'number',
+        typeOptions: { minValue: 0 },
+        default: 600,
+        description: 'The message goes dead if it is still waiting this long after it fell due. 0 is never.',
+      },
+      {
+        displayName: 'Expires At',
+        name: 'expiresAt',
+        type: 'dateTime',
+        default: '',
+        description: 'The message goes dead if it is still waiting at this time',
+      },
+      {
+        displayName: 'Group',
+        name: 'group',
+        type: 'string',
+        default: '',
+        description: "Whose message it is, such as a tenant's. Groups take turns, and a limit can cap each.",
+      },
+      {
+        displayName: 'Keep Result',
+        name: 'keepResult',
+        type: 'boolean',
+        default: false,
+        description: 'Whether to keep the result for a day, for Get Result. Waiting, Then and Job keep it too.',
+      },
+      {
         displayName: 'Key',
         name: 'key',
         type: 'string',
@@ -132,6 +178,14 @@ export const properties: INodeProperties[] = [
         description: 'Generated if empty. A queue holds one message per ID.',
       },
       {
+        displayName: 'Never Error on Result',
+        name: 'neverError',
+        type: 'boolean',
+        default: false,
+        description: 'Whether to output a dead or deleted result, or null if time runs out, instead of failing',
+        displayOptions: { show: { '/waitForResult': [true] } },
+      },
+      {
         displayName: 'On Conflict',
         name: 'onConflict',
         type: 'options',
@@ -141,6 +195,22 @@ export const properties: INodeProperties[] = [
         ],
         default: 'error',
         description: 'What to do if the ID is taken and the message cannot be replaced',
+      },
+      {
+        displayName: 'Priority',
+        name: 'priority',
+        type: 'number',
+        typeOptions: { minValue: -100, maxValue: 100, numberPrecision: 0 },
+        default: 0,
+        description: 'From -100 to 100. The highest goes first.',
+      },
+      {
+        displayName: 'Then',
+        name: 'then',
+        type: 'string',
+        default: '',
+        description: 'A queue that gets a report, with the result, when the message ends',
+        displayOptions: { show: { '/job': ['none'] } },
       },
       {
         displayName: 'Upsert',

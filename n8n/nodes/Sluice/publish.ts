@@ -3,6 +3,17 @@ import type { IDataObject } from 'n8n-workflow';
 import { stringifyWith, type Client, type Refusal } from '../../client/client';
 import { SluiceError } from '../../client/errors';
 import type { Item } from './item';
+import { closeShortJobs, countJobs, membershipOf, type Membership } from './jobs';
+import type { Output } from './output';
+
+/** An item's message before its job has been counted. `data` is JSON text. */
+export type Message = {
+  item: Item;
+  queue: string;
+  path: string;
+  fields: IDataObject & { id?: string; then?: string; job?: Membership };
+  data: string;
+};
 
 /** A message as JSON text, with the index of its item and the path of its queue's batch route. */
 export type Draft = { index: number; path: string; json: string };
@@ -13,7 +24,38 @@ type Batch = { path: string; drafts: Draft[]; bytes: number };
 const maxBatchMessages = 1000;
 const maxBatchBytes = 8 << 20;
 
-export function draftOf(client: Client, item: Item): Draft {
+/** Publishes a message for each item, and gives the receipts of those that Sluice took. */
+export async function publish(client: Client, items: Item[], output: Output): Promise<Map<Item, IDataObject>> {
+  const messages = new Map<number, Message>();
+  for (const item of items) {
+    try {
+      messages.set(item.index, messageOf(client, item));
+    } catch (error) {
+      output.fail(item, error as Error);
+    }
+  }
+  const jobs = countJobs([...messages.values()]);
+
+  const receipts = new Map<Item, IDataObject>();
+  for (const batch of batchesOf([...messages.values()].map(draftOf))) {
+    const answers = await send(client, batch);
+    for (const [position, answer] of answers.entries()) {
+      const { item, fields } = messages.get(batch.drafts[position]!.index)!;
+      if (answer instanceof Error) {
+        output.fail(item, answer);
+        continue;
+      }
+      const receipt = fields.job ? { ...answer, job: fields.job } : answer;
+      receipts.set(item, receipt);
+      output.set(item, receipt);
+    }
+  }
+  if (!output.mayPassOnRetry) await closeShortJobs(client, jobs, receipts);
+  return receipts;
+}
+
+function messageOf(client: Client, item: Item): Message {
+  const job = membershipOf(item);
   const fields = {
     id: item.chosen('options.messageId'),
     key: item.text('options.key').trim() || undefined,
@@ -21,9 +63,20 @@ export function draftOf(client: Client, item: Item): Draft {
     upsert: item.flag('options.upsert'),
     onConflict: item.chosen('options.onConflict'),
     idempotencyKey: item.retryKey,
+    group: item.text('options.group').trim() || undefined,
+    priority: item.integer('options.priority'),
+    expiresAt: item.instant('options.expiresAt'),
+    expireAfterMs: item.milliseconds('options.expireAfter'),
+    keepResult: item.flag('options.keepResult') || item.flag('waitForResult') || undefined,
+    then: job ? item.required('then') : item.chosen('options.then'),
+    job,
   };
-  const path = client.queuePath(item.text('queue').trim(), 'batch');
-  return { index: item.index, path, json: stringifyWith(fields, 'data', item.data()) };
+  const queue = item.text('queue').trim();
+  return { item, queue, path: client.queuePath(queue, 'batch'), fields, data: item.data() };
+}
+
+function draftOf({ item, path, fields, data }: Message): Draft {
+  return { index: item.index, path, json: stringifyWith(fields, 'data', data) };
 }
 
 /** Makes as few batches as the limits allow, and keeps the order within each queue. */
@@ -45,7 +98,7 @@ export function batchesOf(drafts: Draft[]): Batch[] {
 }
 
 /** Gives a receipt or an error for each draft. */
-export async function send(client: Client, { path, drafts }: Batch): Promise<Array<IDataObject | Error>> {
+async function send(client: Client, { path, drafts }: Batch): Promise<Array<IDataObject | Error>> {
   const body = `{"messages":[${drafts.map(({ json }) => json).join(',')}]}`;
   try {
     const { results } = await client.call<{ results: Array<Refusal & { status: number }> }>('POST', path, body);

@@ -82,6 +82,18 @@ export class SluiceTrigger implements INodeType {
         displayOptions: { hide: { acknowledge: ['immediately'] } },
         options: [
           {
+            displayName: 'Result',
+            name: 'result',
+            type: 'options',
+            options: [
+              { name: 'All Items of the Last Node', value: 'all' },
+              { name: 'First Item of the Last Node', value: 'first' },
+              { name: 'None', value: 'none' },
+            ],
+            default: 'first',
+            description: 'For a message that keeps its result. In queue mode, or after a long Wait, send it with Acknowledge.',
+          },
+          {
             displayName: 'Time Limit (Minutes)',
             name: 'timeLimit',
             type: 'number',

@@ -5,7 +5,7 @@ import type { Client, ParkedRun } from '../../client/client';
 import { execute, type Outcome } from './execution';
 import { Lease } from './lease';
 import type { Envelope, Hello } from './socket';
-import { verdictOn, type AckMode } from './verdict';
+import { resultOf, verdictOn, type AckMode, type ResultMode } from './verdict';
 
 const maxPrefetch = 1000;
 const minute = 60_000;
@@ -23,6 +23,8 @@ export class Consumer {
 
   private readonly mode: AckMode;
 
+  private readonly resultMode: ResultMode;
+
   private readonly prefetch: number;
 
   /** For a whole execution, Waits included. 0 is none. */
@@ -39,6 +41,7 @@ export class Consumer {
   ) {
     this.testing = context.getMode() === 'manual';
     this.mode = context.getNodeParameter('acknowledge') as AckMode;
+    this.resultMode = context.getNodeParameter('options.result', 'first') as ResultMode;
     const cap = this.mode === 'immediately' ? maxPrefetch : Number(context.getNodeParameter('maxConcurrentExecutions'));
     if (!Number.isInteger(cap) || cap < 1 || cap > maxPrefetch) {
       throw new NodeOperationError(context.getNode(), `Max Concurrent Executions must be a whole number from 1 to ${maxPrefetch}`);
@@ -96,7 +99,11 @@ export class Consumer {
       outcome = heard;
     }
     // A test run may have run the trigger alone, so it only borrows its message.
-    await lease.settle(this.testing ? { verb: 'requeue' } : verdictOn(outcome, this.mode, this.hasAckNode));
+    if (this.testing) return await lease.settle({ verb: 'requeue' });
+
+    const result = envelope.keepResult ? resultOf(outcome, this.resultMode) : undefined;
+    if (result !== undefined) return await lease.ackWith(result);
+    await lease.settle(verdictOn(outcome, this.mode, this.hasAckNode));
   }
 
   private parkedRun(beganAt: number): ParkedRun {

@@ -1,4 +1,4 @@
-import type { IExecuteResponsePromiseData, IRun, ITriggerFunctions } from 'n8n-workflow';
+import type { IDataObject, IExecuteResponsePromiseData, IRun, ITriggerFunctions } from 'n8n-workflow';
 
 import { explain } from '../../client/errors';
 import type { Envelope } from './socket';
@@ -6,7 +6,8 @@ import { isOldN8n } from './version';
 
 /** How an execution ended. n8n reports no result for one that has been parked at a Wait. */
 export type Outcome =
-  | { status: 'success' }
+  /** `output` is that of the last node, which n8n leaves out in queue mode. */
+  | { status: 'success'; output?: IDataObject[] }
   | { status: 'unreported' }
   | { status: 'error'; reason: string }
   /** Cancelled, timed out or never started. */
@@ -55,9 +56,16 @@ function statusOf({ status, finished, data }: IRun): IRun['status'] {
   return finished ? 'success' : status;
 }
 
+/** Of a node with several outputs, such as If, this takes the first that has items. */
+function lastOutputOf(run: IRun): IDataObject[] | undefined {
+  const { runData, lastNodeExecuted = '' } = run.data.resultData;
+  const outputs = runData[lastNodeExecuted]?.at(-1)?.data?.main;
+  return outputs && (outputs.find((items) => items?.length) ?? []).map(({ json }) => json);
+}
+
 function outcomeOf(run: IRun): Outcome {
   const status = statusOf(run);
-  if (status === 'success') return { status };
+  if (status === 'success') return { status, output: lastOutputOf(run) };
   const { error, lastNodeExecuted } = run.data.resultData;
   const text = error ? explain(error) : `The execution ended as ${status}`;
   const reason = lastNodeExecuted ? `${lastNodeExecuted}: ${text}` : text;

@@ -33,6 +33,13 @@ export class Lease {
     await this.send(settlement, true);
   }
 
+  /** The work is done even if its result is refused, as by a proxy that finds it too large. */
+  async ackWith(result: string): Promise<void> {
+    this.running = false;
+    const isSent = await this.send({ verb: 'ack', body: result }, true);
+    if (!isSent) await this.send({ verb: 'ack' }, true);
+  }
+
   /** Gives the lease a deadline of its own (0 is none), which outlives the socket and n8n. */
   async park(leaseMs: number): Promise<void> {
     await this.settle(extension(leaseMs));
@@ -72,11 +79,15 @@ export class Lease {
     await this.last;
   }
 
-  private async send(settlement: Settlement, patient: boolean): Promise<void> {
+  /** Says whether Sluice took the call. */
+  private async send(settlement: Settlement, patient: boolean): Promise<boolean> {
     const { messageId, leaseUrl } = this.envelope;
-    this.last = this.last
-      .then(() => this.client.settle(leaseUrl, settlement, () => patient))
-      .catch((error) => this.logger.warn(`Sluice Trigger could not ${settlement.verb} message "${messageId}". ${explain(error)}`));
-    await this.last;
+    const warn = (error: unknown): boolean => {
+      this.logger.warn(`Sluice Trigger could not ${settlement.verb} message "${messageId}". ${explain(error)}`);
+      return false;
+    };
+    const sent = this.last.then(() => this.client.settle(leaseUrl, settlement, () => patient)).then(() => true, warn);
+    this.last = sent;
+    return await sent;
   }
 }

@@ -3,7 +3,16 @@ import type { Outcome } from './execution';
 
 export type AckMode = 'immediately' | 'finished' | 'success' | 'later';
 
+export type ResultMode = 'first' | 'all' | 'none';
+
 const because = (verb: 'fail' | 'dead', error: string): Settlement => ({ verb, body: JSON.stringify({ error }) });
+
+/** The result of an execution, as JSON text. */
+export function resultOf(outcome: Outcome, mode: ResultMode): string | undefined {
+  if (outcome.status !== 'success' || mode === 'none') return undefined;
+  const result = mode === 'all' ? outcome.output : outcome.output?.[0];
+  return result && JSON.stringify(result);
+}
 
 /**
  * What to do with a message when its execution has ended. If a Sluice node has settled

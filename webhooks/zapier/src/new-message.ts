@@ -8,7 +8,12 @@ type Input = { queue: string; ack?: string; concurrency?: number; perMinute?: nu
 
 type Subscription = { id: string; queue: string };
 
-type Stored = { id: string; queue: string; data: unknown; key: string | null; messageIds?: string[]; encoding?: string; request?: object };
+type Stored = Record<string, unknown> & { id: string; queue: string; data: unknown; key: string | null };
+
+/** A push has these only if its message does. */
+const optionalFields = [
+  'messageIds', 'encoding', 'request', 'group', 'priority', 'expiresAt', 'keepResult', 'then', 'job',
+];
 
 /** Stands where a sample would have a lease, since listing takes none. */
 export const sampleLeaseUrl = 'https://sluice.example.com/leases/sample';
@@ -67,15 +72,13 @@ export async function listSamples(z: ZObject, bundle: Bundle<Input>): Promise<Ar
   return (page?.messages ?? []).map(sampleOf);
 }
 
-function sampleOf({ id, queue, data, key, messageIds, encoding, request }: Stored): Record<string, unknown> {
+function sampleOf({ id, queue, data, key, ...others }: Stored): Record<string, unknown> {
   return {
     queue,
     messageId: id,
     consumerId: 'zap',
     data,
-    ...(messageIds && { messageIds }),
-    ...(encoding && { encoding }),
-    ...(request && { request }),
+    ...Object.fromEntries(Object.entries(others).filter(([name]) => optionalFields.includes(name))),
     deliveryCount: 1,
     redelivered: false,
     key,
@@ -118,6 +121,12 @@ export const newMessage = defineTrigger({
     performUnsubscribe: unsubscribe,
     performList: listSamples,
     perform: receive,
+    outputFields: [
+      { key: 'group', label: 'Group', type: 'string' },
+      { key: 'priority', label: 'Priority', type: 'integer' },
+      { key: 'job__id', label: 'Job ID', type: 'string' },
+      { key: 'job__total', label: 'Job Total', type: 'integer' },
+    ],
     sample: sampleOf({ id: 'order-42', queue: 'orders', data: { total: 12 }, key: null }),
   },
 });

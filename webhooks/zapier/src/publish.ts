@@ -1,8 +1,10 @@
 import { defineCreate, type Bundle, type ZObject } from 'zapier-platform-core';
 
 import { withIdempotencyKey } from './idempotency.ts';
+import { instantOf, isYes, jsonOf, millisecondsOf, numberOf, textOf } from './input.ts';
 import { queueField } from './queues.ts';
-import { call, queuePath } from './sluice.ts';
+import { awaitSuccess, resultFields } from './result.ts';
+import { call, queuePath, timeoutWithin } from './sluice.ts';
 
 type Input = {
   queue: string;
@@ -12,36 +14,55 @@ type Input = {
   key?: string;
   delaySeconds?: number;
   ifExists?: string;
+  group?: string;
+  priority?: number;
+  expiresAt?: string;
+  expireAfterSeconds?: number;
+  keepResult?: boolean;
+  waitForResult?: boolean;
+  thenQueue?: string;
+  jobId?: string;
+  jobTotal?: number;
 };
 
-/** Gives JSON text, so that what the user wrote is what is stored. */
-function dataOf(z: ZObject, { fields = {}, json = '' }: Input): string {
-  if (json.trim() === '') return JSON.stringify(fields);
-  if (Object.keys(fields).length > 0) throw new z.errors.Error('Fill in either Data or Data as JSON, not both.');
-  try {
-    JSON.parse(json.trim());
-  } catch (error) {
-    throw new z.errors.Error(`Data as JSON is not valid JSON: ${(error as Error).message}`);
+/** Fields that are left empty are undefined, and so are not sent. */
+function optionsOf(z: ZObject, input: Input): object {
+  const job = { id: textOf(input.jobId), total: numberOf(z, 'Job Total', input.jobTotal) };
+  if ((job.id === undefined) !== (job.total === undefined)) {
+    throw new z.errors.Error('Fill in both Job ID and Job Total, or neither.');
   }
-  return json.trim();
+  return {
+    group: textOf(input.group),
+    priority: numberOf(z, 'Priority', input.priority),
+    expiresAt: instantOf(z, 'Expires At', input.expiresAt),
+    expireAfterMs: millisecondsOf(z, 'Expire After Seconds', input.expireAfterSeconds),
+    keepResult: isYes(input.keepResult) || isYes(input.waitForResult) || undefined,
+    then: textOf(input.thenQueue),
+    job: job.id === undefined ? undefined : job,
+  };
 }
 
 export async function publishMessage(z: ZObject, bundle: Bundle<Input>): Promise<Record<string, unknown>> {
-  const { queue, messageId, key, delaySeconds, ifExists } = bundle.inputData;
-  const delayMs = delaySeconds === undefined ? undefined : Math.ceil(Number(delaySeconds) * 1000);
-  if (Number.isNaN(delayMs)) throw new z.errors.Error('Delay in Seconds must be a number.');
+  const began = Date.now();
+  const { queue, messageId, key, delaySeconds, ifExists, waitForResult } = bundle.inputData;
   const fields = {
-    id: String(messageId ?? '').trim() || undefined,
-    key: String(key ?? '').trim() || undefined,
-    delayMs,
+    id: textOf(messageId),
+    key: textOf(key),
+    delayMs: millisecondsOf(z, 'Delay in Seconds', delaySeconds),
     upsert: ifExists === 'replace',
     onConflict: ifExists === 'skip' ? 'skip' : 'error',
+    ...optionsOf(z, bundle.inputData),
   };
-  const [path, data] = [queuePath(z, queue, 'messages'), dataOf(z, bundle.inputData)];
+  const [path, data] = [queuePath(z, queue, 'messages'), jsonOf(z, 'Data', bundle.inputData) ?? '{}'];
   const request = [bundle.authData.baseUrl, bundle.meta?.zap?.id, bundle.meta?.isLoadingSample, path, fields, data];
+
+  // The wait is inside, so that a rerun waits for the same message.
   return await withIdempotencyKey(z, request, async (idempotencyKey) => {
     const body = `${JSON.stringify({ ...fields, idempotencyKey }).slice(0, -1)},"data":${data}}`;
-    return (await call<Record<string, unknown>>(z, bundle, path, { method: 'POST', body })) ?? {};
+    const timeoutMs = timeoutWithin(began);
+    const receipt = (await call<Record<string, unknown>>(z, bundle, path, { method: 'POST', body, timeoutMs })) ?? {};
+    if (!isYes(waitForResult)) return receipt;
+    return { ...receipt, result: await awaitSuccess(z, bundle, { queue, id: String(receipt.id) }, began) };
   });
 }
 
@@ -64,7 +85,37 @@ export const publish = defineCreate({
       },
       { key: 'key', label: 'Key', type: 'string', helpText: 'Messages with the same key run one at a time, in order.' },
       { key: 'delaySeconds', label: 'Delay in Seconds', type: 'number' },
+      { key: 'group', label: 'Group', type: 'string', helpText: "Whose message it is, such as a tenant's." },
+      { key: 'priority', label: 'Priority', type: 'integer', helpText: 'From -100 to 100. The highest goes first.' },
+      {
+        key: 'expireAfterSeconds',
+        label: 'Expire After Seconds',
+        type: 'number',
+        helpText: 'The message goes dead if it is still waiting this long after it fell due.',
+      },
+      { key: 'expiresAt', label: 'Expires At', type: 'datetime', helpText: 'In place of Expire After Seconds.' },
+      {
+        key: 'waitForResult',
+        label: 'Wait for Result',
+        type: 'boolean',
+        helpText: 'Waits up to 25 seconds. The step fails if the message is dead, or has not ended by then.',
+      },
+      { key: 'keepResult', label: 'Keep Result', type: 'boolean', helpText: 'For a later Find Result step.' },
+      {
+        key: 'thenQueue',
+        label: 'Then',
+        type: 'string',
+        helpText: 'A queue that gets a report when the message has ended, or when its whole job has.',
+      },
+      {
+        key: 'jobId',
+        label: 'Job ID',
+        type: 'string',
+        helpText: 'The same for all messages of one job, and new for each job. It needs Job Total and Then.',
+      },
+      { key: 'jobTotal', label: 'Job Total', type: 'integer', helpText: 'How many messages the whole job has.' },
     ],
+    outputFields: resultFields,
     perform: publishMessage,
     sample: {
       id: 'order-42',

@@ -4,12 +4,19 @@ type Call = {
   method?: HttpRequestOptions['method'];
   /** JSON text. */
   body?: string;
+  timeoutMs?: number;
   /** Refusals that mean there is nothing there, for which the call gives undefined. */
   absent?: number[];
 };
 
 // Zapier stops a step after 30 s, and a step that is stopped cannot ask to run again.
-const timeoutMs = 10_000;
+const usualTimeoutMs = 10_000;
+const stepMs = 28_000;
+
+/** The timeout of a call that Sluice may hold for `waitMs`, in a step that has run since `began`. */
+export function timeoutWithin(began: number, waitMs = 0): number {
+  return Math.max(1, Math.min(waitMs + usualTimeoutMs, began + stepMs - Date.now()));
+}
 
 type Refusal = { error?: { code?: string; message?: string } };
 
@@ -28,7 +35,7 @@ export async function call<T>(z: ZObject, { authData }: Pick<Bundle, 'authData'>
     // z.request refuses a string that holds {{bundle.…}}, which a message's data may.
     body: options.body === undefined ? undefined : Buffer.from(options.body),
     redirect: 'manual',
-    timeout: timeoutMs,
+    timeout: options.timeoutMs ?? usualTimeoutMs,
     skipThrowForStatus: true,
   });
   const { status, data } = await sent.catch((error: NodeJS.ErrnoException) =>
@@ -47,7 +54,10 @@ export async function call<T>(z: ZObject, { authData }: Pick<Bundle, 'authData'>
 }
 
 export function queuePath(z: ZObject, queue: string, ...rest: string[]): string {
+  const segments = [queue.trim(), ...rest];
   // A URL parser would resolve dots, and so address something else.
-  if (/^\.{0,2}$/.test(queue.trim())) throw new z.errors.Error('The queue\'s name cannot be empty, "." or "..".');
-  return `/queues/${[queue.trim(), ...rest].map(encodeURIComponent).join('/')}`;
+  if (segments.some((segment) => /^\.{0,2}$/.test(segment))) {
+    throw new z.errors.Error('A queue name or ID cannot be empty, "." or "..".');
+  }
+  return `/queues/${segments.map(encodeURIComponent).join('/')}`;
 }
