@@ -77,6 +77,14 @@ export class Client {
     return (await this.sendWithToken<{ result: Result | null }>(request)).result;
   }
 
+  async job(queue: string, id: string): Promise<IDataObject> {
+    return await this.call('GET', this.queuePath(queue, 'jobs', id));
+  }
+
+  async closeJob(queue: string, id: string): Promise<IDataObject> {
+    return await this.call('POST', this.queuePath(queue, 'jobs', id, 'close'));
+  }
+
   private async sendWithToken<T>(request: IHttpRequestOptions): Promise<T> {
     const { context } = this;
     return await this.read<T>(context.helpers.httpRequestWithAuthentication.call(context, credentialType, request));

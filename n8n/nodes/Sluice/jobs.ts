@@ -1,6 +1,5 @@
 import type { IDataObject, INodeProperties } from 'n8n-workflow';
 
-import type { Client } from '../../client/client';
 import type { Item } from './item';
 import type { Message } from './publish';
 
@@ -93,12 +92,9 @@ export function countJobs(all: Message[]): Job[] {
   return [...jobs.values()];
 }
 
-/** Closes each job that lacks a refused or skipped item, whose report would otherwise wait a day for it. */
-export async function closeShortJobs(client: Client, jobs: Job[], receipts: Map<Item, IDataObject>): Promise<void> {
+/** Gives the jobs that lack a refused or skipped item, and whose reports would wait a day for it. */
+export function shortJobs(jobs: Job[], receipts: Map<Item, IDataObject>): Job[] {
   const isStored = ({ item }: Message): boolean => receipts.get(item)?.skipped === false;
-  for (const { queue, id, messages } of jobs) {
-    // If none was stored, there is no such job, or it is another run's.
-    if (messages.every(isStored) || !messages.some(isStored)) continue;
-    await client.call('POST', client.queuePath(queue, 'jobs', id, 'close'));
-  }
+  // If none was stored, there is no such job, or it is another run's.
+  return jobs.filter(({ messages }) => messages.some(isStored) && !messages.every(isStored));
 }

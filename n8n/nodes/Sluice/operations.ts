@@ -4,11 +4,11 @@ import { stringifyWith, type Client, type Settlement } from '../../client/client
 import type { Item } from './item';
 
 type Verb = 'ack' | 'fail' | 'requeue' | 'extend';
-export type Operation = Verb | 'get' | 'delete' | 'getJob';
+export type Operation = Verb | 'get' | 'delete' | 'getJob' | 'closeJob';
 
 const outageMs = 15 * 60_000;
 
-/** The operations on one message, for one run of the node. */
+/** The operations on one message or job, for one run of the node. */
 export class Operations {
   /** Items split from one message share its lease, which is settled once. */
   private readonly settles = new Map<string, Promise<boolean>>();
@@ -25,9 +25,8 @@ export class Operations {
 
   async run(operation: Operation, item: Item): Promise<IDataObject> {
     if (operation === 'get' || operation === 'delete') return await this.onMessage(operation, item);
-    if (operation === 'getJob') {
-      return await this.client.call('GET', this.client.queuePath(item.required('queue'), 'jobs', item.required('jobId')));
-    }
+    if (operation === 'getJob') return await this.client.job(item.required('queue'), item.required('jobId'));
+    if (operation === 'closeJob') return await this.client.closeJob(item.required('queue'), item.required('jobId'));
     const leaseUrl = item.chosen('options.leaseUrl') ?? item.delivered().leaseUrl;
     const settlement = (): Settlement =>
       operation === 'ack' ? this.ackOf(item) : { verb: operation, body: bodyOf(operation, item) };

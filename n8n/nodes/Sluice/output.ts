@@ -27,6 +27,10 @@ export class Output {
     this.items[index] = { json: { error: cause.message }, pairedItem: { item: index } };
   }
 
+  warn(message: string): void {
+    this.context.logger.warn(message);
+  }
+
   async record(item: Item, work: () => Promise<IDataObject>): Promise<void> {
     try {
       this.set(item, await work());

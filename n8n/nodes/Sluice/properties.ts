@@ -23,6 +23,7 @@ export const properties: INodeProperties[] = [
     displayOptions: { show: { resource: ['message'] } },
     options: [
       { name: 'Acknowledge', value: 'ack', action: 'Acknowledge a message', description: 'Mark the message as done, and free its slot' },
+      { name: 'Close Job', value: 'closeJob', action: 'Close a job', description: 'Say that a job will get no more messages' },
       { name: 'Delete Message', value: 'delete', action: 'Delete a message', description: 'Remove a message from its queue' },
       { name: 'Extend', value: 'extend', action: 'Extend a lease', description: 'Ask for more time to work on the message' },
       { name: 'Fail', value: 'fail', action: 'Fail a message', description: "Spend an attempt, and retry by the queue's policy" },
@@ -48,7 +49,7 @@ export const properties: INodeProperties[] = [
     description: 'Leave empty for the message that started this execution',
     displayOptions: during('get', 'delete'),
   },
-  { ...queueProperty, required: true, displayOptions: during('getResult', 'getJob') },
+  { ...queueProperty, required: true, displayOptions: during('getResult', 'getJob', 'closeJob') },
   {
     displayName: 'Message ID',
     name: 'messageId',
@@ -58,7 +59,14 @@ export const properties: INodeProperties[] = [
     description: 'Of a message that keeps its result',
     displayOptions: during('getResult'),
   },
-  { displayName: 'Job ID', name: 'jobId', type: 'string', required: true, default: '', displayOptions: during('getJob') },
+  {
+    displayName: 'Job ID',
+    name: 'jobId',
+    type: 'string',
+    required: true,
+    default: '',
+    displayOptions: during('getJob', 'closeJob'),
+  },
   {
     displayName: 'Data',
     name: 'dataFrom',

@@ -1,10 +1,11 @@
 import type { IDataObject } from 'n8n-workflow';
 
 import { stringifyWith, type Client, type Refusal } from '../../client/client';
-import { SluiceError } from '../../client/errors';
+import { explain, SluiceError } from '../../client/errors';
 import type { Item } from './item';
-import { closeShortJobs, countJobs, membershipOf, type Membership } from './jobs';
+import { countJobs, membershipOf, shortJobs, type Membership } from './jobs';
 import type { Output } from './output';
+import { maxWaitOf } from './results';
 
 /** An item's message before its job has been counted. `data` is JSON text. */
 export type Message = {
@@ -50,7 +51,12 @@ export async function publish(client: Client, items: Item[], output: Output): Pr
       output.set(item, receipt);
     }
   }
-  if (!output.mayPassOnRetry) await closeShortJobs(client, jobs, receipts);
+  if (output.mayPassOnRetry) return receipts;
+
+  for (const { queue, id } of shortJobs(jobs, receipts)) {
+    // The messages are stored, so failing here would invite a second publish.
+    await client.closeJob(queue, id).catch((error) => output.warn(`Job "${id}" stays open for a day. ${explain(error)}`));
+  }
   return receipts;
 }
 
@@ -67,7 +73,7 @@ function messageOf(client: Client, item: Item): Message {
     priority: item.integer('options.priority'),
     expiresAt: item.instant('options.expiresAt'),
     expireAfterMs: item.milliseconds('options.expireAfter'),
-    keepResult: item.flag('options.keepResult') || item.flag('waitForResult') || undefined,
+    keepResult: item.flag('options.keepResult') || maxWaitOf(item) !== undefined || undefined,
     then: job ? item.required('then') : item.chosen('options.then'),
     job,
   };

@@ -84,7 +84,7 @@ export class Results {
   async get(items: Item[], output: Output): Promise<void> {
     await this.recordEach(items, output, async (item) => {
       const [queue, id] = [item.required('queue'), item.required('messageId')];
-      return { id, queue, result: await this.waitFor(queue, id, maxWaitOf(item)) };
+      return { id, queue, result: await this.waitFor(queue, id, maxWaitOf(item) ?? 0) };
     });
   }
 
@@ -93,9 +93,10 @@ export class Results {
     const waiting = [...receipts.keys()].filter((item) => item.flag('waitForResult'));
     await this.recordEach(waiting, output, async (item) => {
       const receipt = receipts.get(item) as IDataObject & { queue: string; id: string };
-      const result = await this.waitFor(receipt.queue, receipt.id, maxWaitOf(item));
+      const maxWaitMs = maxWaitOf(item) ?? 0;
+      const result = await this.waitFor(receipt.queue, receipt.id, maxWaitMs);
       if (result?.state === 'done' || item.flag('options.neverError')) return { ...receipt, result };
-      const message = `Message "${receipt.id}" in "${receipt.queue}" ${whyNotDone(result, maxWaitOf(item))}`;
+      const message = `Message "${receipt.id}" in "${receipt.queue}" ${whyNotDone(result, maxWaitMs)}`;
       const description = 'To handle this in the workflow, turn on the option Never Error on Result.';
       throw new NodeOperationError(this.context.getNode(), message, { description });
     });
@@ -130,8 +131,9 @@ export class Results {
   }
 }
 
-function maxWaitOf(item: Item): number {
-  return item.flag('waitForResult') ? (item.milliseconds('maxWait') ?? 0) : 0;
+/** Undefined if the item does not wait for its result. */
+export function maxWaitOf(item: Item): number | undefined {
+  return item.flag('waitForResult') ? (item.milliseconds('maxWait') ?? 0) : undefined;
 }
 
 function whyNotDone(result: Result | null, maxWaitMs: number): string {

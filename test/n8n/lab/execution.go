@@ -40,6 +40,21 @@ func (e Execution) Output(node string, item any) error {
 	return json.Unmarshal(runs[0].Data.Main[0][0].JSON, item)
 }
 
+// Outputs decodes all the items of a node's first output, in its first run.
+func Outputs[T any](e Execution, node string) ([]T, error) {
+	if err := e.Output(node, new(T)); err != nil {
+		return nil, err
+	}
+	raw := e.Data.ResultData.RunData[node][0].Data.Main[0]
+	items := make([]T, len(raw))
+	for i := range raw {
+		if err := json.Unmarshal(raw[i].JSON, &items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
+}
+
 // Reached is when a node first began, or the zero time if it never did.
 func (e Execution) Reached(node string) time.Time {
 	runs := e.Data.ResultData.RunData[node]

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +47,36 @@ func (s *site) readExample(name string) lab.Workflow {
 	return workflow
 }
 
+// withWork has the named nodes of an example post their input to a receiver.
+func withWork(example lab.Workflow, receiver *rig.Receiver, names ...string) lab.Workflow {
+	for _, node := range example.Nodes {
+		if name := node["name"].(string); slices.Contains(names, name) {
+			maps.Copy(node, work(receiver))
+			node["name"] = name
+		}
+	}
+	return example
+}
+
+// followNote makes the API calls that an example's note lists.
+func (s *site) followNote(example lab.Workflow) {
+	s.t.Helper()
+	note := example.Nodes[0]["parameters"].(rig.JSON)["content"].(string)
+	for _, call := range regexp.MustCompile(`(?m)^(PUT|PATCH) (\S+)\n(.+)$`).FindAllStringSubmatch(note, -1) {
+		if reply := s.sluice.Do(call[1], call[2], json.RawMessage(call[3])); !reply.OK() {
+			s.t.Fatalf("%s: %s", call[0], reply)
+		}
+	}
+}
+
+// callExample posts to an example's Webhook node.
+func (s *site) callExample(path string, body rig.JSON) rig.Reply {
+	s.t.Helper()
+	caller := rig.NewClient(s.t, "")
+	caller.Header.Set(secretHeader, secret)
+	return caller.Post(s.n8n.WebhookURL(path), body)
+}
+
 func exampleCases(s *site) {
 	wantThreeInTurn := func(s *site, workflow string, end func(lab.Execution) time.Time) {
 		s.publish("a", "b", "c")
@@ -75,14 +107,10 @@ func exampleCases(s *site) {
 			}
 			return rig.Answer{}
 		})
-		example := s.readExample("ack-later")
+		example := withWork(s.readExample("ack-later"), receiver, "Your Work")
 		for _, node := range example.Nodes {
-			switch node["name"] {
-			case "Webhook":
+			if node["name"] == "Webhook" {
 				node["parameters"].(rig.JSON)["path"] = "failing-jobs"
-			case "Your Work":
-				maps.Copy(node, work(receiver))
-				node["name"] = "Your Work"
 			}
 		}
 		items := lab.Node("Split", "n8n-nodes-base.splitOut", 1, rig.JSON{"fieldToSplitOut": "body.data"})
@@ -105,12 +133,11 @@ func exampleCases(s *site) {
 		s.sluice.Patch(s.path(), rig.JSON{
 			"paused": true, "debounce": rig.JSON{"quietMs": 500, "maxWaitMs": 30000, "keep": "all"},
 		})
-		workflow, chat := s.example("chat-debounce"), rig.NewClient(s.t, "")
-		chat.Header.Set(secretHeader, secret)
+		workflow := s.example("chat-debounce")
 		for _, line := range []rig.JSON{
 			{"chatId": 1, "text": "hi"}, {"chatId": 2, "text": "yes"}, {"chatId": 1, "text": "my order is late"},
 		} {
-			chat.Post(s.n8n.WebhookURL("sluice-chat"), line)
+			s.callExample("sluice-chat", line)
 		}
 		s.sluice.Patch(s.path(), rig.JSON{"paused": false})
 

@@ -127,30 +127,41 @@ func operationCases(s *site) {
 	})
 }
 
-func publishCases(s *site) {
-	// feed runs a Publish node on some items, and gives the workflow and the queue that it publishes to.
-	feed := func(s *site, items []rig.JSON, publish rig.JSON, after ...rig.JSON) (workflow, out string) {
-		out = s.queue + " out"
-		publish["parameters"].(rig.JSON)["queue"] = named(out)
-		workflow = s.deploy(append([]rig.JSON{s.trigger(), split(), publish}, after...)...)
-		s.sluice.Publish(s.queue, rig.JSON{"id": "m", "data": items})
-		return workflow, out
-	}
-	byID := func(more ...string) rig.JSON {
-		options := rig.JSON{"messageId": "={{ $json.id }}"}
-		for _, name := range more {
-			options[name] = "={{ $json." + name + " }}"
-		}
-		return rig.JSON{"options": options}
-	}
+// feed runs a Publish node on some items, and gives the workflow and the queue that it publishes to.
+func (s *site) feed(items []rig.JSON, publish rig.JSON, after ...rig.JSON) (workflow, out string) {
+	out = s.out().queue
+	publish["parameters"].(rig.JSON)["queue"] = named(out)
+	workflow = s.deploy(append([]rig.JSON{s.trigger(), split(), publish}, after...)...)
+	s.sluice.Publish(s.queue, rig.JSON{"id": "m", "data": items})
+	return workflow, out
+}
 
+// out is the site of the queue that feed publishes to.
+func (s *site) out() *site { return s.at(s.queue + " out") }
+
+func (s *site) at(queue string) *site {
+	other := *s
+	other.queue = queue
+	return &other
+}
+
+// byID has a Publish node take the message's id, and some more options, from each item.
+func byID(more ...string) rig.JSON {
+	options := rig.JSON{"messageId": "={{ $json.id }}"}
+	for _, name := range more {
+		options[name] = "={{ $json." + name + " }}"
+	}
+	return rig.JSON{"options": options}
+}
+
+func publishCases(s *site) {
 	s.run("Publish sends 1,200 items as two batches, in order", func(s *site) {
 		calls := s.countCalls("/batch")
 		items := make([]rig.JSON, 1200)
 		for i := range items {
 			items[i] = rig.JSON{"n": i}
 		}
-		_, out := feed(s, items, s.action("publish"))
+		_, out := s.feed(items, s.action("publish"))
 		s.wantSettled("m", "ack", "")
 		rig.Await(s.t, "the proxy to count its answers", func() (int32, bool) {
 			return calls.Load(), calls.Load() >= 2
@@ -166,7 +177,7 @@ func publishCases(s *site) {
 	})
 
 	s.run("Publish follows id, key, delay, upsert and on conflict for each item", func(s *site) {
-		_, out := feed(s, []rig.JSON{
+		_, out := s.feed([]rig.JSON{
 			{"id": 1, "text": "first", "onConflict": "error"},
 			{"id": 1, "text": "skipped", "onConflict": "skip"},
 			{"id": 2, "text": "replaced", "onConflict": "error", "key": 7},
@@ -184,7 +195,7 @@ func publishCases(s *site) {
 	})
 
 	s.run("a conflict fails the node with Sluice's words", func(s *site) {
-		feed(s, []rig.JSON{{"id": "a"}, {"id": "a"}}, s.action("publish", byID()))
+		s.feed([]rig.JSON{{"id": "a"}, {"id": "a"}}, s.action("publish", byID()))
 		s.wantSettled("m", "fail", "publish: Message 'a' already exists")
 	})
 
@@ -192,7 +203,7 @@ func publishCases(s *site) {
 		publish := s.action("publish", rig.JSON{"dataFrom": "json", "json": "={{ $json.n }}"},
 			rig.JSON{"options": rig.JSON{"key": "={{ $json.key }}"}})
 		publish["retryOnFail"], publish["maxTries"], publish["waitBetweenTries"] = true, 3, 1
-		_, out := feed(s, []rig.JSON{{"n": 1}, {"n": 1}, {"n": 2, "key": strings.Repeat("k", 501)}}, publish)
+		_, out := s.feed([]rig.JSON{{"n": 1}, {"n": 1}, {"n": 2, "key": strings.Repeat("k", 501)}}, publish)
 		s.wantSettled("m", "fail", "at most 500 characters")
 		if stored := s.sluice.Queue(out).Ready; stored != 2 {
 			s.t.Fatalf("%d messages were stored", stored)
@@ -206,7 +217,7 @@ func publishCases(s *site) {
 		report := work(receiver)
 		report["parameters"].(rig.JSON)["jsonBody"] = `={{ JSON.stringify({ key: $('Split').item.json.name, ` +
 			`data: $json.error ?? $json.state }) }}`
-		_, out := feed(s, []rig.JSON{
+		_, out := s.feed([]rig.JSON{
 			{"name": "good", "id": "a", "json": "9007199254740993"},
 			{"name": "broken", "id": "b", "json": "{"},
 			{"name": "twin", "id": "a", "json": "1"},

@@ -193,12 +193,22 @@ func output[T any](s *site, workflow, node string) (item T) {
 	return item
 }
 
+// outputs is output for all of the node's items.
+func outputs[T any](s *site, workflow, node string) []T {
+	s.t.Helper()
+	items, err := lab.Outputs[T](s.n8n.AwaitExecutions(workflow, "success", 1)[0], node)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return items
+}
+
 // TestNodes holds every case that can share one n8n and one gateway. Those that mostly wait come first.
 func TestNodes(t *testing.T) {
 	s, _ := newSite(t)
 	for _, cases := range []func(*site){
 		parkedCases, followedCases, problemCases, ackModeCases, triggerCases, operationCases, publishCases,
-		exampleCases,
+		resultCases, jobCases, exampleCases, sharingExampleCases,
 	} {
 		cases(s)
 	}

@@ -21,7 +21,7 @@ export const authentication: Authentication = {
       label: 'Key',
       type: 'password',
       required: true,
-      helpText: 'A scoped key. The trigger needs `subscribe` and `read`, Publish Message needs `publish`, and the searches need `read`.',
+      helpText: 'A scoped key. The trigger needs `subscribe` and `read`, publishing needs `publish`, and results need `read`.',
     },
   ],
   test: testKey,

@@ -3,7 +3,7 @@ import { defineCreate, type Bundle, type ZObject } from 'zapier-platform-core';
 import { withIdempotencyKey } from './idempotency.ts';
 import { instantOf, isYes, jsonOf, millisecondsOf, numberOf, textOf } from './input.ts';
 import { queueField } from './queues.ts';
-import { awaitSuccess, resultFields } from './result.ts';
+import { awaitResult, resultFields, whyNotDone, type Result } from './result.ts';
 import { call, queuePath, timeoutWithin } from './sluice.ts';
 
 type Input = {
@@ -25,6 +25,8 @@ type Input = {
   jobTotal?: number;
 };
 
+type Receipt = Record<string, unknown> & { id: string; result?: Result };
+
 /** Fields that are left empty are undefined, and so are not sent. */
 function optionsOf(z: ZObject, input: Input): object {
   const job = { id: textOf(input.jobId), total: numberOf(z, 'Job Total', input.jobTotal) };
@@ -42,7 +44,7 @@ function optionsOf(z: ZObject, input: Input): object {
   };
 }
 
-export async function publishMessage(z: ZObject, bundle: Bundle<Input>): Promise<Record<string, unknown>> {
+export async function publishMessage(z: ZObject, bundle: Bundle<Input>): Promise<Receipt> {
   const began = Date.now();
   const { queue, messageId, key, delaySeconds, ifExists, waitForResult } = bundle.inputData;
   const fields = {
@@ -57,13 +59,18 @@ export async function publishMessage(z: ZObject, bundle: Bundle<Input>): Promise
   const request = [bundle.authData.baseUrl, bundle.meta?.zap?.id, bundle.meta?.isLoadingSample, path, fields, data];
 
   // The wait is inside, so that a rerun waits for the same message.
-  return await withIdempotencyKey(z, request, async (idempotencyKey) => {
+  const answer = await withIdempotencyKey(z, request, async (idempotencyKey): Promise<Receipt> => {
     const body = `${JSON.stringify({ ...fields, idempotencyKey }).slice(0, -1)},"data":${data}}`;
     const timeoutMs = timeoutWithin(began);
-    const receipt = (await call<Record<string, unknown>>(z, bundle, path, { method: 'POST', body, timeoutMs })) ?? {};
+    const receipt = (await call<Receipt>(z, bundle, path, { method: 'POST', body, timeoutMs }))!;
     if (!isYes(waitForResult)) return receipt;
-    return { ...receipt, result: await awaitSuccess(z, bundle, { queue, id: String(receipt.id) }, began) };
+    return { ...receipt, result: await awaitResult(z, bundle, { queue, id: receipt.id }, began) };
   });
+  // This is outside, so that the next run with the same input publishes anew.
+  if (answer.result && answer.result.state !== 'done') {
+    throw new z.errors.Error(`Message "${answer.id}" ${whyNotDone(answer.result)}`);
+  }
+  return answer;
 }
 
 export const publish = defineCreate({

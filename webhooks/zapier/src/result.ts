@@ -1,10 +1,10 @@
 import { defineSearch, type Bundle, type PlainOutputField, type ZObject } from 'zapier-platform-core';
 
-import { isYes } from './input.ts';
+import { isYes, textOf } from './input.ts';
 import { queueField } from './queues.ts';
 import { call, queuePath, timeoutWithin } from './sluice.ts';
 
-type Result = { state: 'done' | 'dead' | 'deleted'; reason?: string };
+export type Result = { state: 'done' | 'dead' | 'deleted'; reason?: string };
 
 type Message = { queue: string; id: string };
 
@@ -24,17 +24,17 @@ function resultPath(z: ZObject, { queue, id }: Message, waitMs: number): string 
   return `${queuePath(z, queue, 'messages', id, 'result')}?waitMs=${waitMs}`;
 }
 
-/** Waits for as long as the step may, and throws unless the message is then done. */
-export async function awaitSuccess(z: ZObject, bundle: Connection, message: Message, began: number): Promise<Result> {
+/** Waits for as long as the step may, and throws if the message has not ended by then. */
+export async function awaitResult(z: ZObject, bundle: Connection, message: Message, began: number): Promise<Result> {
   const waitMs = waitLeft(began);
   const options = { timeoutMs: timeoutWithin(began, waitMs) };
   const result = (await call<{ result: Result | null }>(z, bundle, resultPath(z, message, waitMs), options))?.result;
-  if (result?.state === 'done') return result;
-  throw new z.errors.Error(`Message "${message.id}" ${whyNotDone(result)}`);
+  if (result) return result;
+  const advice = 'For slow work, use Then in place of Wait for Result.';
+  throw new z.errors.Error(`Message "${message.id}" has not ended yet, and may still run. ${advice}`);
 }
 
-function whyNotDone(result: Result | null | undefined): string {
-  if (!result) return 'has not ended yet, and may still run. For slow work, use Then in place of Wait for Result.';
+export function whyNotDone(result: Result): string {
   if (result.state === 'deleted') return 'was deleted before it had ended.';
   return result.reason ? `is dead: ${result.reason}` : 'is dead.';
 }
@@ -44,7 +44,7 @@ type Input = { queue: string; messageId: string; waitForResult?: boolean };
 export async function searchResult(z: ZObject, bundle: Bundle<Input>): Promise<Array<Message & { result: Result }>> {
   const began = Date.now();
   const { queue, messageId, waitForResult } = bundle.inputData;
-  const message = { queue, id: String(messageId).trim() };
+  const message = { queue, id: textOf(messageId) ?? '' };
   const waitMs = isYes(waitForResult) ? maxWaitMs : 0;
   const options = { timeoutMs: timeoutWithin(began, waitMs), absent: [404] };
   const result = (await call<{ result: Result | null }>(z, bundle, resultPath(z, message, waitMs), options))?.result;

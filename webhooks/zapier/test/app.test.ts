@@ -1,16 +1,9 @@
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { test } from 'node:test';
-import { createAppTester, type Bundle, type ZObject } from 'zapier-platform-core';
 
 import app from '../src/index.ts';
-import { baseUrl, connection, hook, operator, operatorText, until, type Queue, type Target } from './world.ts';
-
-const tester = createAppTester(app);
-
-/** Runs one of the app's functions as Zapier would. */
-const run = async <T = Record<string, unknown>>(step: unknown, bundle: object): Promise<T> =>
-  await tester(step as (z: ZObject, bundle: Bundle) => T, bundle);
+import { baseUrl, connection, hook, operator, operatorText, run, until, type Queue, type Target } from './world.ts';
 
 const trigger: Record<string, unknown> = { ...app.triggers.new_message.operation };
 const dropdown: Record<string, unknown> = { ...app.triggers.queue.operation };

@@ -10,12 +10,22 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { after, type TestContext } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createAppTester, type Bundle, type ZObject } from 'zapier-platform-core';
+
+import app from '../src/index.ts';
 
 export type Envelope = { messageId: string; leaseUrl: string; data: unknown };
 export type Queue = { published: number; ready: number; unacked: number; delivered: number; acked: number; waiting: { reason: string } | null };
 export type Target = { name: string; state: string; rate: { limit: number; perMs: number } };
 
 const token = 'token-for-tests-only-0123456789abcdef';
+
+const tester = createAppTester(app);
+
+/** Runs one of the app's functions as Zapier would. */
+export async function run<T = Record<string, unknown>>(step: unknown, bundle: object): Promise<T> {
+  return await tester(step as (z: ZObject, bundle: Bundle) => T, bundle);
+}
 
 /** Runs bin/gateway until the tests end, and gives its URL. */
 async function startGateway(): Promise<string> {
