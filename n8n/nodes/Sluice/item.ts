@@ -83,7 +83,9 @@ export class Item {
     if (value === '') return undefined;
     if (typeof value === 'number' || (typeof value === 'string' && /^\d{13}$/.test(value))) return Number(value);
     try {
-      return tryToParseDateTime(value, this.context.getTimezone()).toMillis();
+      // n8n-workflow ships without the types of its date library.
+      const date = tryToParseDateTime(value, this.context.getTimezone()) as { toMillis(): number };
+      return date.toMillis();
     } catch {
       throw this.invalid(`The parameter "${name}" must be a date and time, not "${this.text(name)}"`);
     }

@@ -5,7 +5,9 @@ package nodes_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"sluice/test/n8n/lab"
@@ -26,6 +28,7 @@ type answered struct {
 // ask publishes a message, and waits for its result.
 func (s *site) ask(data any) result {
 	s.t.Helper()
+	s.awaitConsumers(1)
 	got := rig.As[answered](s.sluice.Post(s.path()+"/messages?waitMs=50000", rig.JSON{"data": data})).Result
 	if got == nil || got.State != "done" {
 		s.t.Fatalf("the result is %+v", got)
@@ -72,7 +75,7 @@ func resultCases(s *site) {
 		publish := s.action("publish", byID("priority", "expiresAt"),
 			rig.JSON{"waitForResult": true, "maxWait": "={{ $json.maxWait }}"})
 		publish["onError"] = "continueRegularOutput"
-		workflow, out := s.feed([]rig.JSON{
+		workflow, _ := s.feed([]rig.JSON{
 			{"id": "a", "priority": 1.5}, {"id": "b", "priority": 101}, {"id": "c", "expiresAt": "soon"},
 			{"id": "d", "maxWait": -1},
 		}, publish)
@@ -82,7 +85,8 @@ func resultCases(s *site) {
 				s.t.Errorf("item %d gave %q, which does not name %s", i, got[i].Error, name)
 			}
 		}
-		if reply := s.sluice.Do("GET", s.at(out).path(), nil); reply.OK() && rig.As[rig.Queue](reply).Published > 0 {
+		reply := s.sluice.Do(http.MethodGet, s.out().path(), nil)
+		if reply.OK() && rig.As[rig.Queue](reply).Published > 0 {
 			s.t.Errorf("the queue is %s", reply)
 		}
 	})
@@ -124,6 +128,20 @@ func triggerResultCases(s *site) {
 			s.t.Fatalf("the result is %.200v", got)
 		}
 	})
+
+	s.run("a message is done though a proxy refuses its result", func(s *site) {
+		s.connect(s.proxy(func(w http.ResponseWriter, r *http.Request, gateway http.Handler) {
+			if r.ContentLength > 0 {
+				http.Error(w, "too large", http.StatusRequestEntityTooLarge)
+				return
+			}
+			gateway.ServeHTTP(w, r)
+		}), rig.Token)
+		s.deploy(s.trigger(), set("{ price: 12 }"))
+		if got := s.ask(0); string(got.Data) != "null" {
+			s.t.Fatalf("the result is %s", got.Data)
+		}
+	})
 }
 
 func ackResultCases(s *site) {
@@ -136,9 +154,12 @@ func ackResultCases(s *site) {
 		{rig.JSON{"resultFrom": "item"}, jsonType, `{"n":1}`},
 		{rig.JSON{"resultFrom": "items"}, jsonType, `[{"n":1},{"n":2}]`},
 		{rig.JSON{"resultFrom": "json", "resultJson": "9007199254740993"}, jsonType, "9007199254740993"},
-		{rig.JSON{"resultFrom": "text", "resultText": "=é,{{ $json.n }}", "contentType": "text/csv"}, "text/csv", `"é,1"`},
+		{
+			rig.JSON{"resultFrom": "text", "resultText": "=é,{{ $json.n }}", "contentType": "text/csv"},
+			"text/csv", `"é,1"`,
+		},
 	} {
-		s.run(fmt.Sprint("Acknowledge has the first word, with a result from ", c.parameters["resultFrom"]), func(s *site) {
+		s.run(fmt.Sprint("Acknowledge gives the result from ", c.parameters["resultFrom"]), func(s *site) {
 			s.deploy(s.trigger(), split(), s.action("ack", c.parameters), set("{ late: true }"))
 			got := s.ask([]rig.JSON{{"n": 1}, {"n": 2}})
 			if got.ContentType != c.contentType || string(got.Data) != c.data {
@@ -151,7 +172,15 @@ func ackResultCases(s *site) {
 func waitCases(s *site) {
 	wait := rig.JSON{"waitForResult": true}
 
-	s.run("Publish waits, and gives each item its own result", func(s *site) {
+	s.run("Publish waits through an outage, and gives each item its own result", func(s *site) {
+		var calls atomic.Int32
+		s.connect(s.proxy(func(w http.ResponseWriter, r *http.Request, gateway http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/result") && calls.Add(1) <= 3 {
+				http.Error(w, "no upstream", http.StatusBadGateway)
+				return
+			}
+			gateway.ServeHTTP(w, r)
+		}), rig.Token)
 		out, items := s.out(), make([]rig.JSON, 12) // more than the node asks about at once
 		for i := range items {
 			items[i] = rig.JSON{"n": i}

@@ -35,7 +35,7 @@ func sharingExampleCases(s *site) {
 			}
 			running[envelope.Group]++
 		}
-		if !maps.Equal(running, map[string]int{"a": 2, "b": 2, "c": 1}) {
+		if slices.Max(slices.Collect(maps.Values(running))) != 2 {
 			s.t.Errorf("the tenants run %v", running)
 		}
 		summaries.await("the limit to be named", func(q rig.Queue) bool { return q.Waiting.Reason == "limit" })

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { test, type TestContext } from 'node:test';
+import type { Bundle, ZObject } from 'zapier-platform-core';
 
 import app from '../src/index.ts';
+import { publishMessage } from '../src/publish.ts';
 import { connection, hook, operator, run, until, type Envelope, type Queue } from './world.ts';
 
 type Step = (input?: object) => Promise<Record<string, unknown>>;
@@ -14,6 +16,7 @@ async function stepsOn(t: TestContext, queue: string) {
   const step = (perform: unknown): Step => (input) => run(perform, { authData, inputData: { queue, ...input } });
   const zapier = await hook(t);
   return {
+    step,
     publish: step(app.creates.publish.operation.perform),
     acknowledge: step(app.creates.acknowledge.operation.perform),
     closeJob: step(app.creates.close_job.operation.perform),
@@ -84,9 +87,14 @@ test('a dead message fails the step that waits, and the next run with the same i
 test('a wait ends before Zapier would stop the step, and its rerun waits for the same message', async (t) => {
   const steps = await stepsOn(t, 'slow');
   await steps.turnOn();
-  const began = Date.now();
-  await assert.rejects(steps.publish({ waitForResult: true }), /has not ended yet/);
-  assert.ok(Date.now() - began < 30_000);
+  const began = Date.now() - 24_000;
+  const publishLate = steps.step((z: ZObject, bundle: Bundle<{ queue: string }>) => {
+    t.mock.method(Date, 'now', () => began, { times: 1 }); // which spares the test most of the wait
+    return publishMessage(z, bundle);
+  });
+  await assert.rejects(publishLate({ waitForResult: true }), /has not ended yet/);
+  const tookMs = Date.now() - began;
+  assert.ok(tookMs >= 25_000 && tookMs < 30_000, `the step took ${tookMs} ms`);
 
   const rerun = steps.publish({ waitForResult: true });
   const { leaseUrl, messageId } = await steps.push(0);
@@ -97,7 +105,7 @@ test('a wait ends before Zapier would stop the step, and its rerun waits for the
 test('a job that is closed short is reported with what is missing', async (t) => {
   const steps = await stepsOn(t, 'pages');
   assert.deepEqual(await steps.findJob({ jobId: 'a/b' }), []);
-  await assert.rejects(steps.closeJob({ jobId: 'a/b' }), /a\/b/);
+  await assert.rejects(steps.closeJob({ jobId: 'a/b' }), /not found/);
   await steps.turnOn();
   await steps.publish({ jobId: 'a/b', jobTotal: 3, thenQueue: 'pages-finished' });
   await steps.acknowledge({ leaseUrl: (await steps.push(0)).leaseUrl });

@@ -15,7 +15,7 @@ import { createAppTester, type Bundle, type ZObject } from 'zapier-platform-core
 import app from '../src/index.ts';
 
 export type Envelope = { messageId: string; leaseUrl: string; data: unknown };
-export type Queue = { published: number; ready: number; unacked: number; delivered: number; acked: number; waiting: { reason: string } | null };
+export type Queue = { published: number; ready: number; unacked: number; dead: number; delivered: number; acked: number; waiting: { reason: string } | null };
 export type Target = { name: string; state: string; rate: { limit: number; perMs: number } };
 
 const token = 'token-for-tests-only-0123456789abcdef';
