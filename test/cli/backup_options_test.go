@@ -49,7 +49,9 @@ func member(job string, total, i int) rig.JSON {
 func TestLimitsAndOptionsSurviveABackup(t *testing.T) {
 	rig.EachStore(t, func(t *testing.T, store rig.Store) {
 		old, fresh := start(t, rig.Embedded), start(t, store)
-		old.Put("/limits/api", rig.JSON{"concurrency": 1, "perGroup": rig.JSON{"rate": rig.JSON{"limit": 9, "perMs": 1}}})
+		old.Put("/limits/api", rig.JSON{
+			"concurrency": 1, "perGroup": rig.JSON{"rate": rig.JSON{"limit": 9, "perMs": 1}},
+		})
 		old.Put("/limits/unused", rig.JSON{})
 		old.Patch("/queues/orders", rig.JSON{"limits": []string{"api"}, "expireAfterMs": 3_600_000})
 		old.Put("/queues/orders/schedules/yearly", rig.JSON{
@@ -67,7 +69,8 @@ func TestLimitsAndOptionsSurviveABackup(t *testing.T) {
 			old.Publish("orders", message)
 		}
 		old.Put("/sources/form", rig.JSON{
-			"routes": []rig.JSON{{"queue": "orders"}}, "group": "body.tenant", "priority": "3", "reply": "result", "waitMs": 7,
+			"routes": []rig.JSON{{"queue": "orders"}}, "group": "body.tenant", "priority": "3",
+			"reply": "result", "waitMs": 7,
 		})
 		fresh.Put("/limits/api", rig.JSON{"concurrency": 50})
 
@@ -95,7 +98,8 @@ func TestARestoredJobReportsOnceWithItsCounts(t *testing.T) {
 		old, fresh := start(t, rig.Embedded), start(t, store, "MAX_MESSAGE_BYTES=1024")
 		// More finished jobs than one request restores.
 		old.PublishMany("pages", 201, func(i int) rig.JSON {
-			return rig.JSON{"data": i, "expiresAt": 1, "then": "earlier", "job": rig.JSON{"id": fmt.Sprint(i), "total": 1}}
+			job := rig.JSON{"id": fmt.Sprint(i), "total": 1}
+			return rig.JSON{"data": i, "expiresAt": 1, "then": "earlier", "job": job}
 		})
 		old.AwaitQueue("pages", "the deaths", func(q rig.Queue) bool { return q.Dead == 201 })
 		old.lease("earlier")
@@ -207,7 +211,9 @@ func TestReportsThatAFullStoreCouldNotSendAreInTheBackup(t *testing.T) {
 	server := redistest.Start(t)
 	old, fresh := start(t, rig.RedisAt(server.URL)), start(t, rig.Embedded)
 	old.Patch("/queues/next", rig.JSON{"maxDepth": 1})
-	old.PublishMany("pages", count, func(i int) rig.JSON { return rig.JSON{"data": i, "group": "acme", "then": "next"} })
+	old.PublishMany("pages", count, func(i int) rig.JSON {
+		return rig.JSON{"data": i, "group": "acme", "then": "next"}
+	})
 	old.Publish("pages", member("crawl", 1, 0))
 	server.Do("config", "set", "maxmemory", 1)
 	old.drain("pages", count+1)

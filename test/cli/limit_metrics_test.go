@@ -48,7 +48,8 @@ func TestMetricsShowLimitsResultsJobsAndWaitingCallers(t *testing.T) {
 		scrape(t, s.Client, []string{"sluice_waiting_callers 0\n"})
 
 		scrape(t, s.keyFor("*", "read"), []string{`sluice_limit_slots_in_use{limit="api"} 2`})
-		scrape(t, s.keyFor("first", "read"), []string{`sluice_queue_limited_messages{queue="first"} 2`}, "sluice_limit_")
+		scoped := s.keyFor("first", "read")
+		scrape(t, scoped, []string{`sluice_queue_limited_messages{queue="first"} 2`}, "sluice_limit_")
 	})
 }
 

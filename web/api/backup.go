@@ -44,12 +44,13 @@ func (a *API) restoreStep(r *Request) error {
 	}
 	moved := func(origin string) string { return step.Header.Moved(origin, intake.Origin(r.Ctx)) }
 
+	settings := (*queue.Settings)(step.Settings)
 	restored := true
 	switch {
-	case step.Settings != nil && step.Finish:
-		restored, err = a.Broker.Backups.EndRestore(r.ctx(), step.Queue, step.Header.ID, queue.Settings(*step.Settings))
-	case step.Settings != nil:
-		restored, err = a.Broker.Backups.BeginRestore(r.ctx(), step.Queue, step.Header.ID, queue.Settings(*step.Settings))
+	case settings != nil && step.Finish:
+		restored, err = a.Broker.Backups.EndRestore(r.ctx(), step.Queue, step.Header.ID, *settings)
+	case settings != nil:
+		restored, err = a.Broker.Backups.BeginRestore(r.ctx(), step.Queue, step.Header.ID, *settings)
 	case step.Target != nil:
 		err = a.Dispatcher.Restore(r.ctx(), step.Queue, step.Target.Name, step.Target.Spec, moved)
 	case step.Schedule != nil:

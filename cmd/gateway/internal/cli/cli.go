@@ -6,7 +6,7 @@ type Commands struct {
 	Token      tokenCommand       `cmd:"" help:"Print the API token."`
 	Health     healthCommand      `cmd:"" help:"Exit 0 if the gateway is ready. It needs no token."`
 	Queues     queuesCommand      `cmd:"" help:"List the queues, with their depths and why they wait."`
-	Inspect    inspectCommand     `cmd:"" help:"Show a queue with its targets and schedules, or a message with its attempts."`
+	Inspect    inspectCommand     `cmd:"" help:"Show a queue with its targets and schedules, or one message."`
 	Configure  configureCommand   `cmd:"" help:"Set a queue's limits, or the expiry of its messages."`
 	Limit      limitCommands      `cmd:"" help:"Set, list, show or remove the limits that queues share."`
 	Target     targetCommands     `cmd:"" help:"Add, test or remove a target."`

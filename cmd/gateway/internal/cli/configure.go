@@ -11,7 +11,7 @@ import (
 type configureCommand struct {
 	Queue string `arg:"" help:"The queue's name. It is declared if needed."`
 
-	Limit       []string      `xor:"limits" placeholder:"NAME" help:"The limits that it is under, in place of any others."`
+	Limit       []string      `xor:"limits" placeholder:"NAME" help:"All the limits that it is to be under."`
 	NoLimits    bool          `xor:"limits" help:"Take it out of all its limits."`
 	ExpireAfter *milliseconds `placeholder:"DURATION" help:"The longest that a new message may wait; 0 is for ever."`
 

@@ -13,7 +13,7 @@ import (
 type jobCommands struct {
 	List  listJobsCommand `cmd:"" help:"List a queue's open jobs, and then the latest to finish."`
 	Show  showJobCommand  `cmd:"" help:"Show a job's progress."`
-	Close closeJobCommand `cmd:"" help:"Say that no more messages will come. It is reported once the others have ended."`
+	Close closeJobCommand `cmd:"" help:"Say that no more of a job's messages will come."`
 }
 
 type jobSummary struct {

@@ -14,7 +14,7 @@ import (
 type optionFlags struct {
 	Group       string        `json:"group,omitzero" help:"Whose it is, such as a tenant's. Groups take turns."`
 	Priority    *priority     `json:"priority,omitzero" placeholder:"N" help:"From -100 to 100; the highest is first."`
-	ExpireAfter *milliseconds `json:"expireAfterMs,omitzero" placeholder:"DURATION" help:"The longest that it may wait."`
+	ExpireAfter *milliseconds `json:"expireAfterMs,omitzero" placeholder:"DURATION" help:"How long it may wait."`
 	KeepResult  bool          `json:"keepResult,omitzero" help:"Keep its result, for the command result."`
 	Then        string        `json:"then,omitzero" placeholder:"QUEUE" help:"Report to this queue when it has ended."`
 }
