@@ -68,11 +68,10 @@ func answersAForm(s *site) {
 func reportsAJobOnce(s *site) {
 	const total = 500
 	isBad := map[int]bool{7: true, 250: true, 499: true}
-	// The Work node stands in for the service, which would double the time of a run.
-	orders := lab.Node("Work", "n8n-nodes-base.set", 3.4, rig.JSON{
-		"mode": "raw", "jsonOutput": "={{ JSON.stringify($json.body.data) }}",
-	})
-	s.follow(s.chain(s.webhook(whenFinished, nil), orders), 10, nil)
+	// The workflow is as small as can be, and is not followed, since n8n's work decides how long this takes.
+	answer := respond("checked", rig.JSON{"responseCode": "={{ $json.body.data.fails ? 500 : 200 }}"})
+	s.start()
+	s.putTarget(s.deploy(lab.Chain(s.path, s.webhook(respondNode, nil), answer)), 5, nil)
 	final := rig.NewReceiver(s.t, rig.Accept)
 	s.gateway.Put("/queues/reports/targets/final", rig.JSON{"url": final.URL})
 	s.gateway.PublishMany(queue, total, func(i int) rig.JSON {
@@ -109,8 +108,5 @@ func reportsAJobOnce(s *site) {
 	s.gateway.Restart()
 	if reports := s.gateway.AwaitDrained("reports"); reports.Acked != 1 || len(final.Pushes()) != 1 {
 		s.t.Errorf("%d reports were pushed, and their queue is %+v", len(final.Pushes()), reports)
-	}
-	if ran := s.n8n.AwaitExecutions(s.workflow, "success", want.Done); len(ran) != want.Done {
-		s.t.Errorf("%d runs succeeded in n8n, want %d", len(ran), want.Done)
 	}
 }
