@@ -11,90 +11,95 @@ import (
 	"sluice/webhooks"
 )
 
-// An echoFilter hides a target's secrets in an answer that is to be a result. A result must otherwise keep
-// its bytes, so it cannot hide all that the attempt log does: a header's value may be an ordinary word.
+// An echoFilter hides a target's credentials in an answer that is to be a result. A result must otherwise keep
+// its bytes, so it cannot hide all that the attempt log does: a path or a header's value may be ordinary words.
 type echoFilter struct {
-	secrets []string
-	// path finds the URL's path, unless it is the start of a longer one. It is nil for a short path.
-	path *regexp.Regexp
-	// thorough is the attempt log's redactor. It is for an answer that has proved to be an echo.
-	thorough *strings.Replacer
+	credentials []string
+	// The rest may be secret, and is hidden only in an answer that a credential has shown to be an echo.
+	path   string
+	fields []*regexp.Regexp // each finds a header or a query field, and its group is the text before the value
 }
 
-var longWord = regexp.MustCompile(`[[:alnum:]]{12,}`)
+var (
+	longWord = regexp.MustCompile(`[[:alnum:]]{12,}`)
+	uuid     = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+)
 
-// looksRandom holds for a UUID or a generated token, and for few words.
+// looksRandom holds for a UUID or a generated token, and not for words or numbers.
 func looksRandom(text string) bool {
-	const longestWord = 20
-	return slices.ContainsFunc(longWord.FindAllString(text, -1), func(word string) bool {
-		return len(word) > longestWord || strings.ContainsAny(word, "0123456789")
+	const digits, longestWord = "0123456789", 20
+	return uuid.MatchString(text) || slices.ContainsFunc(longWord.FindAllString(text, -1), func(word string) bool {
+		isNumber := strings.Trim(word, digits) == ""
+		return !isNumber && (len(word) > longestWord || strings.ContainsAny(word, digits))
 	})
 }
 
-func newEchoFilter(u *url.URL, headers map[string]string, others []string, thorough *strings.Replacer) *echoFilter {
-	f := &echoFilter{secrets: slices.Clone(others), thorough: thorough}
-	consider := func(name, value string) {
-		name = strings.ToLower(name)
-		if webhooks.IsCredential(name) || strings.HasSuffix(name, "key") || looksRandom(value) {
-			f.secrets = append(f.secrets, value)
-		}
-	}
+func newEchoFilter(u *url.URL, headers map[string]string, others []string) *echoFilter {
+	password, _ := u.User.Password()
+	f := &echoFilter{credentials: append([]string{password}, others...), path: strings.TrimSuffix(u.EscapedPath(), "/")}
 	for name, value := range headers {
 		if !isPublicHeader(name) {
-			consider(name, value)
+			f.addField(name, value)
 		}
 	}
 	for name, values := range u.Query() {
 		for _, value := range values {
-			consider(name, value)
+			f.addField(name, value)
 		}
 	}
 	for segment := range strings.SplitSeq(u.Path, "/") {
-		consider("", segment)
-	}
-	password, _ := u.User.Password()
-	f.secrets = append(f.secrets, password)
-
-	path := strings.TrimSuffix(u.EscapedPath(), "/")
-	if len(path) >= shortestSecret {
-		quoted := strings.ReplaceAll(regexp.QuoteMeta(path), "/", `\\?/`)
-		f.path = regexp.MustCompile(quoted + `((?:\\?/)?(?:$|[^\w/\\-]|\\[^/]))`)
+		if looksRandom(segment) {
+			f.credentials = append(f.credentials, segment)
+		}
 	}
 	return f
 }
 
-// hide takes the headers of the push, some of whose secrets are its own.
+func (f *echoFilter) addField(name, value string) {
+	name = strings.ToLower(name)
+	if webhooks.IsCredential(name) || name == "key" || looksRandom(value) {
+		f.credentials = append(f.credentials, value)
+	}
+	// A value is text where it is quoted, or where its name is not, so JSON stays valid.
+	pattern := `(?i)(\b` + regexp.QuoteMeta(name) + `(?:": ?\[?"|: |=))` + regexp.QuoteMeta(value)
+	if field, err := regexp.Compile(pattern); err == nil && value != "" { // it fails for what is not UTF-8
+		f.fields = append(f.fields, field)
+	}
+}
+
+// hide takes the headers of the push, some of whose credentials are its own.
 func (f *echoFilter) hide(body string, pushed http.Header) string {
 	leaseURL := pushed.Get("Sluice-Lease-Url")
-	secrets := slices.Concat(f.secrets, credentialsIn(pushed), strings.Fields(pushed.Get("Webhook-Signature")))
-	secrets = append(secrets, leaseURL[strings.LastIndexByte(leaseURL, '/')+1:])
-
-	var found []string
-	isEcho := f.path != nil && f.path.MatchString(body)
-	for _, secret := range secrets {
-		for _, spelling := range spellingsOf(secret) {
-			if len(secret) >= shortestSecret/2 && strings.Contains(body, spelling) {
-				found = append(found, spelling)
-				isEcho = isEcho || len(secret) >= shortestSecret
-			}
-		}
-	}
-	if !isEcho {
+	secrets := slices.Concat(f.credentials, credentialsIn(pushed), strings.Fields(pushed.Get("Webhook-Signature")))
+	found := findSpellings(body, append(secrets, leaseURL[strings.LastIndexByte(leaseURL, '/')+1:]))
+	if len(found) == 0 {
 		return body
 	}
+	found = append(found, findSpellings(body, []string{f.path})...)
 	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may contain another
 	for _, spelling := range found {
 		body = strings.ReplaceAll(body, spelling, redacted)
 	}
-	if f.path != nil {
-		body = f.path.ReplaceAllString(body, redacted+"$1")
+	for _, field := range f.fields {
+		body = field.ReplaceAllString(body, "${1}"+redacted)
 	}
-	return f.thorough.Replace(body)
+	return body
 }
 
-// spellingsOf gives a text as it is, as JSON may have it, and as a URL has it.
-func spellingsOf(text string) []string {
-	quoted := webhooks.AppendString(nil, text)
-	inJSON := string(quoted[1 : len(quoted)-1])
-	return slices.Compact([]string{text, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(text)})
+// findSpellings looks for each secret as it is, as JSON may have it, and as a URL has it.
+func findSpellings(body string, secrets []string) (found []string) {
+	for _, secret := range secrets {
+		if len(secret) < shortestSecret {
+			continue
+		}
+		quoted := webhooks.AppendString(nil, secret)
+		inJSON := string(quoted[1 : len(quoted)-1])
+		spellings := []string{secret, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(secret)}
+		for _, spelling := range slices.Compact(spellings) {
+			if strings.Contains(body, spelling) {
+				found = append(found, spelling)
+			}
+		}
+	}
+	return found
 }

@@ -60,7 +60,7 @@ func (d *Dispatcher) endpointOf(queueName string, t queue.Target) (*endpoint, er
 		e.header.Set(name, value)
 	}
 	e.redactor = redactorFor(queueName, e.url, s.Headers, d.Guard.Proxy.Secrets())
-	e.echoes = newEchoFilter(e.url, s.Headers, d.Guard.Proxy.Secrets(), e.redactor)
+	e.echoes = newEchoFilter(e.url, s.Headers, d.Guard.Proxy.Secrets())
 	e.host, e.url.User = cmp.Or(e.header.Get("Host"), e.url.Host), nil
 
 	for _, text := range []string{s.Secret, s.OldSecret} {

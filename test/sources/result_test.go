@@ -178,12 +178,12 @@ func TestUnderLaterTheAckIsTheAnswer(t *testing.T) {
 func TestAnEchoGivesAwayNoSecret(t *testing.T) {
 	t.Parallel()
 	g := rig.Start(t, rig.Embedded)
-	const page = `<a class="contact-form" href="/webhook/contact-form/7">production</a>`
+	const page = `<a class="contact-form" href="/webhook/contact-form">production</a>`
 	receiver := rig.NewReceiver(t, func(p rig.Push) rig.Answer {
 		everything, _ := json.Marshal([]any{p.URI, p.Header, json.RawMessage(p.Body)})
 		return rig.Answer{Header: typed("text/html"), Body: map[string]string{
 			`"page"`: page, `"all"`: strings.Repeat(" ", 300<<10) + string(everything), `"lease"`: p.LeaseURL,
-			`"path"`: "Cannot POST /webhook/contact-form", `"key"`: p.Header.Get("X-Api-Key"),
+			`"key"`:   p.Header.Get("X-Api-Key"),
 			`"token"`: strings.ReplaceAll(p.Header.Get("Authorization"), "/", `\/`), `"query"`: "s=Zq81LmPw03xTk",
 		}[string(p.Data)]}
 	})
@@ -194,7 +194,7 @@ func TestAnEchoGivesAwayNoSecret(t *testing.T) {
 
 	wantAnswer(t, provider(g.Client).Post(url, `"page"`), http.StatusOK, "text/html", page)
 	receiver.Next()
-	for _, part := range []string{`"all"`, `"lease"`, `"path"`, `"key"`, `"token"`, `"query"`} {
+	for _, part := range []string{`"all"`, `"lease"`, `"key"`, `"token"`, `"query"`} {
 		body := strings.TrimSpace(string(provider(g.Client).Post(url, part).Body))
 		push := receiver.Next()
 		want(t, part+" is hidden", strings.Contains(body, "[hidden]"), true)
