@@ -38,14 +38,24 @@ func (s failingSharedStore) Run(ctx context.Context, calls []scripts.Call) {
 	failingStore{s.SharedStore}.Run(ctx, calls)
 }
 
+func failingAtEachStep(store storetest.Store) storetest.Store {
+	if shared, ok := store.Store.(scripts.SharedStore); ok {
+		store.Store = failingSharedStore{shared}
+	} else {
+		store.Store = failingStore{store.Store}
+	}
+	return store
+}
+
 func TestAnErrorAtAnyStepLeavesNoPartOfACall(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		if shared, ok := store.Store.(scripts.SharedStore); ok {
-			store.Store = failingSharedStore{shared}
-		} else {
-			store.Store = failingStore{store.Store}
-		}
-		newMix(t, store).run(*mixedRounds/4, 3, 15)
+		newMix(t, failingAtEachStep(store)).run(*mixedRounds/4, 3, 15)
+	})
+}
+
+func TestAnErrorAtAnyStepLeavesNoPartOfACallWithOptions(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, store storetest.Store) {
+		newMix(t, failingAtEachStep(store)).runWithOptions(*mixedRounds/7, 3, 15)
 	})
 }
 

@@ -29,33 +29,40 @@ func TestMixedCallsLeaveTheStoreSound(t *testing.T) {
 	})
 }
 
-// Nothing is ever removed from keptQueue on request, so all that it accepts must be accounted for.
-const keptQueue = "kept"
-
-var mixedQueues = []string{keptQueue, "churned", "dropped"}
+const (
+	// Nothing is ever removed from keptQueue on request, so all that it accepts must be accounted for.
+	keptQueue    = "kept"
+	droppedQueue = "dropped"
+)
 
 // A mix is what the callers share.
 type mix struct {
 	*fixture
-	t *testing.T
+	t           *testing.T
+	queues      []string
+	withOptions bool // see mixedoptions_test.go
 
 	mu     sync.Mutex
 	leases []queue.Lease
 	owed   map[string]bool   // whether the payload with a mark must still be in keptQueue
 	latest map[string]string // message id to its last mark
+	jobs   map[jobName]bool  // that have accepted a message, but for those of droppedQueue
 }
 
 func newMix(t *testing.T, store storetest.Store) *mix {
-	return &mix{fixture: newFixture(t, store), t: t, owed: map[string]bool{}, latest: map[string]string{}}
+	return &mix{
+		fixture: newFixture(t, store), t: t, queues: []string{keptQueue, "churned", droppedQueue},
+		owed: map[string]bool{}, latest: map[string]string{}, jobs: map[jobName]bool{},
+	}
 }
 
 func (m *mix) run(rounds, callers, callsEach int) {
 	m.Leases.Adopt(func(*queue.Followed) {})
-	for _, name := range mixedQueues {
+	for _, name := range m.queues {
 		m.ok((&caller{mix: m, Rand: rand.New(rand.NewPCG(*mixedSeed, 0))}).configure(name))
 	}
 	for round := range rounds {
-		focus := newFocus(round)
+		focus := m.newFocus(round)
 		var running sync.WaitGroup
 		for number := range callers {
 			random := rand.New(rand.NewPCG(*mixedSeed, uint64(round*callers+number)))
@@ -69,6 +76,9 @@ func (m *mix) run(rounds, callers, callsEach int) {
 			m.ok(file.Check())
 		}
 		m.wantNothingLost()
+		if m.withOptions {
+			m.wantLimitsToAgree()
+		}
 		m.equal(m.repairs.String(), "")
 	}
 }
@@ -109,9 +119,9 @@ type focus struct {
 	large bool // every value is over 4 KiB
 }
 
-func newFocus(round int) focus {
+func (m *mix) newFocus(round int) focus {
 	random := rand.New(rand.NewPCG(*mixedSeed, ^uint64(round)))
-	f := focus{queue: mixedQueues[round%len(mixedQueues)], ids: 1 + random.IntN(2)*11}
+	f := focus{queue: m.queues[round%len(m.queues)], ids: 1 + random.IntN(2)*11}
 	f.calls = []call{(*caller).publish, (*caller).publish, (*caller).work, (*caller).list, (*caller).passTime}
 	for _, optional := range []call{
 		(*caller).pull, (*caller).push, (*caller).settle, (*caller).change, (*caller).remove,
@@ -121,7 +131,10 @@ func newFocus(round int) focus {
 			f.calls = append(f.calls, optional)
 		}
 	}
-	if f.queue == "dropped" {
+	if m.withOptions && random.IntN(2) == 0 {
+		f.calls = append(f.calls, (*caller).editLimit)
+	}
+	if f.queue == droppedQueue {
 		f.calls = append(f.calls, (*caller).remove)
 		f.large = random.IntN(3) > 0
 	}
@@ -132,7 +145,7 @@ func (c *caller) makeCalls(count int) {
 	for range count {
 		name := c.queue
 		if c.IntN(5) == 0 {
-			name = pick(c, mixedQueues...)
+			name = pick(c, c.queues...)
 		}
 		err := pick(c, c.calls...)(c, name)
 		if isFault(err) {
@@ -171,11 +184,17 @@ func (c *caller) publish(name string) error {
 			DelayMs: pick(c, nil, nil, new(int64(1500))), Upsert: c.IntN(3) > 0,
 			DedupeMs: pick[int64](c, 0, 0, 0, 3000),
 		}
+		if c.withOptions {
+			drafts[i].Options = c.options(name)
+		}
 	}
 	results, err := c.Messages.PublishAll(c.ctx, name, drafts)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, result := range results {
+		if job := drafts[i].Job; job != nil && result.Err == nil && name != droppedQueue {
+			c.jobs[jobName{name, job.ID}] = true
+		}
 		if name != keptQueue || result.Err != nil {
 			continue
 		}
@@ -242,6 +261,9 @@ func (c *caller) settle(string) (err error) {
 			Ms: pick[int64](c, 500, 2000), Status: pick(c, 0, 200, 500), Response: c.text(),
 			HungUp: c.IntN(2) == 0, Blameless: c.IntN(2) == 0,
 		}
+		if c.withOptions {
+			how.Answer = c.answer()
+		}
 		if how.Verb == queue.Requeue && lease.Queue != keptQueue {
 			how.NewData = `"` + c.text() + `"`
 		}
@@ -262,6 +284,12 @@ func (c *caller) follow(string) error {
 	defer c.hold(leases)
 	for _, lease := range leases {
 		followed, err := c.Leases.Follow(c.ctx, lease.LeaseID(), queue.Run{State: "sent"})
+		if err != nil {
+			return err
+		}
+		if c.withOptions {
+			err = followed.Answered(c.ctx, &queue.Answer{Status: 200, Body: c.text()})
+		}
 		if err != nil {
 			return err
 		}
@@ -341,9 +369,9 @@ func (c *caller) change(name string) (err error) {
 
 func (c *caller) remove(name string) (err error) {
 	switch {
-	case name == "dropped":
+	case name == droppedQueue:
 		err = c.Queues.Drop(c.ctx, name)
-	case name == keptQueue:
+	case name == keptQueue || name == reportedQueue:
 		_, _, err = c.Messages.Purge(c.ctx, name, queue.Filter{State: queue.Done}, "")
 	case c.IntN(2) == 0:
 		_, _, err = c.Messages.Purge(c.ctx, name, c.filter(), "")
@@ -368,6 +396,9 @@ func (c *caller) configure(name string) error {
 	}
 	if name != "churned" {
 		settings.Notify = pick(c, "", "churned")
+	}
+	if c.withOptions {
+		c.addOptionsTo(&settings)
 	}
 	_, _, err := c.Queues.Configure(c.ctx, name, func(s *queue.Settings) error {
 		*s = settings
@@ -394,6 +425,10 @@ func (c *caller) schedule(name string) error {
 	}
 	schedule := queue.Schedule{
 		Name: "tick", Timing: queue.Timing{Every: "PT2S"}, Key: c.key(), Data: `"` + c.text() + `"`,
+	}
+	if c.withOptions {
+		o := c.options(name)
+		schedule.Group, schedule.Priority, schedule.Then = o.Group, o.Level(), o.Then
 	}
 	_, _, err := c.Schedules.Save(c.ctx, name, schedule)
 	return err

@@ -47,6 +47,36 @@ func TestProbes(t *testing.T) {
 		q.equal(q.message("a").Spent, 0)
 	})
 
+	behaviour(t, "two targets that are down look for a probe, and a limit holds back every message", func(q *fixture) {
+		q.saveLimit("api", atOnce(0, 1))
+		q.under(q.name, "api")
+		for _, name := range []string{"hook", "other"} {
+			q.ok(q.Targets.Edit(q.ctx, q.name, name, func(t *queue.Target) error {
+				t.Spec, t.Cap = "{}", 1
+				return nil
+			}))
+		}
+		q.publish("a b c d e f")
+		var holders []*holder
+		for _, target := range q.stats().Targets {
+			holders = append(holders, q.subscribe(queue.Subscriber{Target: &target}))
+		}
+		for _, h := range holders {
+			for q.stats(); len(h.leases) > 0; q.stats() {
+				q.settle(queue.NotReached, h.next())
+			}
+		}
+		_, _, err := q.Messages.Purge(q.ctx, q.name, queue.Filter{}, "")
+		q.ok(err)
+
+		elsewhere := q.under("elsewhere", "api")
+		elsewhere.publishTagged("running/acme")
+		elsewhere.take("running")
+		q.advance(10 * time.Second)
+		q.publishTagged("first/acme second/acme")
+		q.wantDepths(depths{ready: 2})
+	})
+
 	behaviour(t, "nothing is spent while the target is down, even after it was back for a moment", func(q *fixture) {
 		q.retryEvery(0, 1)
 		h := q.pusher(1)
