@@ -45,7 +45,7 @@ func (m *mix) runWithOptions(rounds, callers, callsEach int) {
 
 	m.drainAll()
 	m.passOnAll(25 * time.Hour) // the jobs that lack messages are closed
-	m.awaitReports()
+	m.awaitAllReports()
 	m.wantEachEndingReportedOnce()
 	m.wantEachJobReportedOnce()
 	m.wantSound()
@@ -171,7 +171,7 @@ func (m *mix) drainAll() {
 		_ = m.Schedules.Delete(m.ctx, name, "tick") // it may have none
 	}
 	for lastLeaseAt := m.now(); ; m.passOnAll(time.Second) {
-		m.awaitReports()
+		m.awaitAllReports()
 		left := int64(0)
 		for _, name := range m.queues {
 			if m.named(name).ackAll() > 0 {
@@ -205,27 +205,31 @@ func (q *fixture) ackAll() (count int) {
 	}
 }
 
-func (m *mix) awaitReports() {
+func (m *mix) awaitAllReports() {
 	for _, name := range m.queues {
-		rig.Await(m.t, "the reports of "+name+" to go", func() (int, bool) {
-			left := len(m.named(name).command("ZRANGE", record.Reports, "-", "+", "BYLEX"))
-			return left, left == 0
-		})
+		m.named(name).awaitReports(m.t)
 	}
+}
+
+func (q *fixture) awaitReports(t *testing.T) {
+	rig.Await(t, "the reports of "+q.name+" to go", func() (int, bool) {
+		left := len(q.command("ZRANGE", record.Reports, "-", "+", "BYLEX"))
+		return left, left == 0
+	})
 }
 
 // A sentReport is either kind of report.
 type sentReport struct {
-	Queue, Job                          string
+	Queue, Job, MessageID               string
 	Result                              struct{ State queue.State }
 	Total, Done, Dead, Deleted, Missing int
 }
 
-func (m *mix) sentReports() (all []sentReport) {
-	m.ok(second(m.Queues.Declare(m.ctx, reportsQueue)))
-	for _, message := range m.named(reportsQueue).export(nil) {
+func (q *fixture) sentReports() (all []sentReport) {
+	q.ok(second(q.Queues.Declare(q.ctx, reportsQueue)))
+	for _, message := range q.named(reportsQueue).export(nil) {
 		var report sentReport
-		m.ok(json.Unmarshal([]byte(message.Payload.Bytes), &report))
+		q.ok(json.Unmarshal([]byte(message.Payload.Bytes), &report))
 		all = append(all, report)
 	}
 	return all

@@ -16,6 +16,19 @@ type model struct {
 	messages []*modelMessage
 	ackedAt  map[string]int64
 	leasedAt []int64
+
+	limit   modelLimit // it applies while the settings name it
+	turns   map[lineup]int
+	results map[string]queue.State
+	jobs    map[string]*modelJob
+	reports []string
+}
+
+func newModel(settings queue.Settings, now int64) *model {
+	return &model{
+		settings: settings, now: now, ackedAt: map[string]int64{}, turns: map[lineup]int{},
+		results: map[string]queue.State{}, jobs: map[string]*modelJob{},
+	}
 }
 
 type modelMessage struct {
@@ -27,6 +40,7 @@ type modelMessage struct {
 	lease             int // the ticket of the lease that may settle it
 	consumer          string
 	followed          bool
+	modelOptions
 }
 
 func (m *model) next() int { m.ticket++; return m.ticket }
@@ -63,6 +77,11 @@ func (m *model) enqueue(x *modelMessage, at int64) {
 		}
 	}
 	x.turn = m.next()
+	m.joinTurns(x)
+}
+
+func (m *model) isLeasable(x *modelMessage) bool {
+	return x.state == queue.Ready && (x.key == "" || m.head(x.key) == x)
 }
 
 // leaveLine sends the key's next message to the back of the queue.
@@ -74,12 +93,14 @@ func (m *model) leaveLine(x *modelMessage) {
 	}
 }
 
-func (m *model) remove(x *modelMessage) {
+func (m *model) remove(x *modelMessage, ending queue.State) {
+	m.noteEnd(x, ending)
 	m.leaveLine(x)
 	m.messages = m.where(func(other *modelMessage) bool { return other != x })
 }
 
 func (m *model) bury(x *modelMessage) {
+	m.noteEnd(x, queue.Dead)
 	m.leaveLine(x)
 	x.state = queue.Dead
 }
@@ -108,6 +129,7 @@ func (m *model) pass(ms int64) {
 			m.spend(x, 0)
 		}
 	}
+	m.expire()
 }
 
 func (m *model) publish(d queue.Draft) error {
@@ -125,44 +147,49 @@ func (m *model) publish(d queue.Draft) error {
 		return queue.ErrLeased
 	case (x == nil || x.state == queue.Dead) && m.settings.MaxDepth > 0 && depth >= m.settings.MaxDepth:
 		return queue.ErrQueueFull
-	case x == nil:
+	}
+	due := m.now + *d.DelayMs
+	if err := m.refusalOf(d.Options, x, due); err != nil {
+		return err
+	}
+	if x == nil {
 		x = &modelMessage{id: d.ID}
 		m.messages = append(m.messages, x)
 	}
+	x.state = ""
 	if d.Key != "" && d.Key != x.key {
 		m.leaveLine(x)
 		x.key = d.Key
 	}
 	x.data, x.deliveries, x.spent, x.lease = d.Payload.Bytes, 0, 0, 0
-	m.enqueue(x, m.now+*d.DelayMs)
+	m.applyOptions(x, d.Options, due)
+	if m.hasExpired(x) {
+		m.bury(x)
+	} else {
+		m.enqueue(x, due)
+	}
 	return nil
 }
 
 func (m *model) mayLease(p queue.Pull) bool {
 	s := m.settings
 	held := m.where(func(x *modelMessage) bool { return x.state == queue.Unacked && x.consumer == p.ConsumerID })
-	inWindow := 0
-	for _, at := range m.leasedAt {
-		if s.Rate != nil && at >= m.now-s.Rate.PerMs {
-			inWindow++
-		}
-	}
-	return !s.Paused && len(held) < p.Cap && (s.Concurrency == 0 || m.count(queue.Unacked) < s.Concurrency) &&
-		(s.Rate == nil || inWindow < s.Rate.Limit)
+	own := queue.Allowance{Concurrency: s.Concurrency, Rate: s.Rate}
+	return !s.Paused && len(held) < p.Cap && allowsOneMore(own, m.count(queue.Unacked), m.leasedAt, m.now)
 }
 
 func (m *model) pull(p queue.Pull) (leased []modelMessage) {
-	ready := m.where(func(x *modelMessage) bool {
-		return x.state == queue.Ready && (x.key == "" || m.head(x.key) == x)
-	})
-	slices.SortFunc(ready, func(a, b *modelMessage) int { return a.turn - b.turn })
-	for _, x := range ready {
-		if len(leased) < p.Count && m.mayLease(p) {
-			x.state, x.at, x.consumer = queue.Unacked, m.now+p.VisibilityMs, p.ConsumerID
-			x.turn, x.lease, x.deliveries = m.next(), m.next(), x.deliveries+1
-			x.followed = false
-			leased, m.leasedAt = append(leased, *x), append(m.leasedAt, m.now)
+	for len(leased) < p.Count && m.mayLease(p) {
+		ready := m.where(func(x *modelMessage) bool { return m.isLeasable(x) && m.limitAllows(x) })
+		if len(ready) == 0 {
+			break
 		}
+		x := slices.MinFunc(ready, m.compareTurns)
+		x.state, x.at, x.consumer = queue.Unacked, m.now+p.VisibilityMs, p.ConsumerID
+		x.turn, x.lease, x.deliveries = m.next(), m.next(), x.deliveries+1
+		x.followed = false
+		m.noteLease(x)
+		leased, m.leasedAt = append(leased, *x), append(m.leasedAt, m.now)
 	}
 	return leased
 }
@@ -173,7 +200,7 @@ func (m *model) settle(id string, lease int, how queue.Settlement) error {
 	case x == nil:
 		return queue.ErrNoMessage
 	case how.Verb == queue.Ack && x.lease == lease:
-		m.remove(x)
+		m.remove(x, queue.Done)
 		m.ackedAt[id] = m.now
 		return nil
 	case x.state != queue.Unacked:
@@ -219,7 +246,7 @@ func (m *model) waiting(id string) (*modelMessage, error) {
 func (m *model) delete(id string) error {
 	x, err := m.waiting(id)
 	if err == nil {
-		m.remove(x)
+		m.remove(x, queue.Deleted)
 	}
 	return err
 }
@@ -231,8 +258,13 @@ func (m *model) retime(id string, to queue.Retiming) error {
 	} else if x.state == queue.Dead {
 		return queue.ErrDead
 	}
+	due := m.now + to.DelayMs
+	if x.expireAfterMs == nil && m.expiresFirst(x.expiresAt, due) {
+		return queue.ErrExpiresFirst
+	}
 	if x.state != queue.Ready || to.DelayMs > 0 || to.ToBack {
-		m.enqueue(x, m.now+to.DelayMs)
+		x.moveExpiry(due)
+		m.enqueue(x, due)
 	}
 	return nil
 }
@@ -246,6 +278,10 @@ func (m *model) replay(id string) error {
 		return queue.ErrExists
 	}
 	x.deliveries, x.spent, x.lease = 0, 0, 0
+	if m.hasExpired(x) {
+		x.expiresAt = 0
+	}
+	m.beginLife(x, m.now)
 	m.enqueue(x, m.now)
 	return nil
 }

@@ -52,9 +52,13 @@ type duel struct {
 	model  *model
 	leases []queue.Lease
 	ticket []int // of each lease, in the model
+
+	withOptions bool // see propertyoptions_test.go
 }
 
-func anyID(t *rapid.T) string { return oneOf(t, "id", "a", "b", "c", "d", "e", "f", "g") }
+var duelIDs = []string{"a", "b", "c", "d", "e", "f", "g"}
+
+func anyID(t *rapid.T) string { return oneOf(t, "id", duelIDs...) }
 
 func anyDelay(t *rapid.T) int64 { return oneOf[int64](t, "delay", 0, 0, 0, 500, 1500) }
 
@@ -63,6 +67,9 @@ func (d *duel) publishOne(t *rapid.T) {
 		ID: anyID(t), Key: oneOf(t, "key", "", "k", "k", "j"), DelayMs: new(anyDelay(t)),
 		Upsert: rapid.Bool().Draw(t, "upsert"), Skip: oneOf(t, "skip", false, false, true),
 		Payload: queue.Payload{Bytes: fmt.Sprint(d.model.next())},
+	}
+	if d.withOptions {
+		message.Options = d.anyOptions(t)
 	}
 	d.wantErr(second(d.Messages.Publish(d.ctx, d.name, message)), d.model.publish(message))
 }
@@ -127,32 +134,40 @@ func (d *duel) wait(t *rapid.T) {
 
 func (d *duel) compare(*rapid.T) {
 	m := d.model
+	m.endCall()
 	d.wantDepths(depths{m.count(queue.Ready), m.count(queue.Delayed), m.count(queue.Unacked), m.count(queue.Dead)})
 	got, want := map[string]string{}, map[string]string{}
 	for _, x := range d.list(queue.Filter{}, 100) {
-		got[x.ID] += fmt.Sprintln(x.State, x.Key, x.Payload.Bytes, x.Deliveries, x.Spent)
+		got[x.ID] += fmt.Sprintln(x.State, x.Key, x.Payload.Bytes, x.Deliveries, x.Spent) +
+			fmt.Sprintln(x.Group, x.Level(), x.ExpiresAt)
 	}
 	for _, x := range m.messages {
-		want[x.id] = fmt.Sprintln(x.state, x.key, x.data, x.deliveries, x.spent)
+		want[x.id] = fmt.Sprintln(x.state, x.key, x.data, x.deliveries, x.spent) +
+			fmt.Sprintln(x.group, x.priority, x.expiresAt)
 	}
 	d.equal(got, want)
 }
 
+func newDuel(t *rapid.T, q *fixture) *duel {
+	settings := queue.Settings{
+		Retry:       queue.RetryPolicy{MaxAttempts: 2, Strategy: "fixed", Factor: 1, BaseMs: anyDelay(t)},
+		Concurrency: oneOf(t, "concurrency", 0, 3), MaxDepth: oneOf(t, "maxDepth", 0, 5),
+		DedupeMs: oneOf[int64](t, "dedupe", 0, 1500),
+		Rate:     oneOf(t, "rate", nil, &queue.Rate{Limit: 3, PerMs: 1000}),
+	}
+	q.configure(func(s *queue.Settings) { *s = settings })
+	return &duel{fixture: q, model: newModel(settings, q.now())}
+}
+
+func (d *duel) moves() map[string]func(*rapid.T) {
+	return map[string]func(*rapid.T){
+		"publish": d.publishOne, "publish again": d.publishOne, "pull": d.pullSome, "settle": d.settleOne,
+		"operate": d.operate, "wait": d.wait, "": d.compare,
+	}
+}
+
 func TestTheQueueDoesWhatThePlainModelDoes(t *testing.T) {
-	property(t, func(t *rapid.T, q *fixture) {
-		settings := queue.Settings{
-			Retry:       queue.RetryPolicy{MaxAttempts: 2, Strategy: "fixed", Factor: 1, BaseMs: anyDelay(t)},
-			Concurrency: oneOf(t, "concurrency", 0, 3), MaxDepth: oneOf(t, "maxDepth", 0, 5),
-			DedupeMs: oneOf[int64](t, "dedupe", 0, 1500),
-			Rate:     oneOf(t, "rate", nil, &queue.Rate{Limit: 3, PerMs: 1000}),
-		}
-		q.configure(func(s *queue.Settings) { *s = settings })
-		d := &duel{fixture: q, model: &model{settings: settings, now: q.now(), ackedAt: map[string]int64{}}}
-		t.Repeat(map[string]func(*rapid.T){
-			"publish": d.publishOne, "publish again": d.publishOne, "pull": d.pullSome, "settle": d.settleOne,
-			"operate": d.operate, "wait": d.wait, "": d.compare,
-		})
-	})
+	property(t, func(t *rapid.T, q *fixture) { t.Repeat(newDuel(t, q).moves()) })
 }
 
 func TestDebounceLosesNothingAndKeepsEachKeysOrder(t *testing.T) {
