@@ -58,6 +58,20 @@ func (m *mix) runWithOptions(rounds, callers, callsEach int) {
 		q.wantEmpty([]string{record.Results, record.Jobs}, record.Expiries, record.ResultOrder, record.JobOrder)
 	}
 	m.equal(m.repairs.String(), "")
+	m.deleteAll(m.queues, mixedLimits)
+}
+
+// deleteAll deletes queues and limits, after which every key of theirs must be empty.
+func (q *fixture) deleteAll(queues, limits []string) {
+	for _, name := range queues {
+		q.ok(q.Queues.Drop(q.ctx, name))
+	}
+	for _, name := range limits {
+		q.ok(q.Limits.Delete(q.ctx, name))
+	}
+	for _, name := range queues {
+		q.named(name).wantEmpty(record.KeyNames, record.KeyNames...)
+	}
 }
 
 func (c *caller) group() string { return pick(c, "", "acme", "acme", "bolt", "core") }

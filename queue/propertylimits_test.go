@@ -9,7 +9,6 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice/queue"
-	"sluice/queue/internal/record"
 )
 
 // A contest is three queues that share two limits. Which of them gets a free place is left open, so it checks only
@@ -43,7 +42,7 @@ func TestQueuesThatShareLimitsNeverExceedThemNorWaitInVain(t *testing.T) {
 			c.rivals = append(c.rivals, r)
 			c.chooseLimits(t, r)
 		}
-		defer c.deleteAll() // a case that fails must leave nothing for the next
+		defer c.end() // a case that fails must leave nothing for the next
 		t.Repeat(map[string]func(*rapid.T){
 			"publish": c.publishSome, "pull": c.pullSome, "pull again": c.pullSome, "settle": c.settleOne,
 			"settle again": c.settleOne, "operate": c.operate, "wait": c.wait, "catch up": c.catchUp, "": c.compare,
@@ -181,16 +180,11 @@ func (c *contest) compare(*rapid.T) {
 	}
 }
 
-func (c *contest) deleteAll() {
+func (c *contest) end() {
 	c.wantSound()
+	var queues []string
 	for _, r := range c.rivals {
-		c.ok(r.Queues.Drop(r.ctx, r.name))
+		queues = append(queues, r.name)
 	}
-	for _, name := range c.names {
-		c.ok(c.Limits.Delete(c.ctx, name))
-	}
-	for _, r := range c.rivals {
-		r.wantNoTraceOfGroups()
-		r.wantEmpty([]string{record.Limits})
-	}
+	c.deleteAll(queues, c.names)
 }

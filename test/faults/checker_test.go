@@ -10,6 +10,10 @@ import (
 const (
 	lost        = "an accepted message was lost"
 	overCap     = "a cap was exceeded"
+	overLimit   = "a shared limit was exceeded"
+	overGroup   = "a group's allowance was exceeded"
+	overRate    = "a shared rate was exceeded"
+	leaked      = "a limit's place was never freed"
 	overlapped  = "two messages of one key ran at once"
 	outOfOrder  = "a key's order was broken"
 	altered     = "a delivery was not what had been published"
@@ -56,6 +60,7 @@ func (l *ledger) check(remaining map[int]rig.Message) summary {
 	}
 	l.checkEnds(&s, remaining)
 	l.checkDeliveries(&s)
+	l.checkLimit(&s)
 	return s
 }
 
@@ -75,6 +80,31 @@ func (l *ledger) checkEnds(s *summary, remaining map[int]rig.Message) {
 			s.violations.add(lost, "message %d of %s", serial, queue)
 		default:
 			s.violations.add(wrongState, "message %d of %s is %q after %d deliveries", serial, queue, state, e.done)
+		}
+	}
+}
+
+// checkLimit counts the open deliveries of all the queues that share the limit.
+func (l *ledger) checkLimit(s *summary) {
+	open, openByGroup := 0, map[string]int{}
+	for _, event := range l.events {
+		w := l.entries[event.serial].workload
+		if !w.isLimited() || event.excused {
+			continue
+		}
+		group := w.groupOf(event.serial)
+		if event.ends {
+			open--
+			openByGroup[group]--
+			continue
+		}
+		open++
+		openByGroup[group]++
+		if open > limitCap {
+			s.violations.add(overLimit, "message %d of %s made %d at once", event.serial, w.queue, open)
+		}
+		if group != "" && openByGroup[group] > groupCap {
+			s.violations.add(overGroup, "message %d of %s made %d of %s", event.serial, w.queue, openByGroup[group], group)
 		}
 	}
 }

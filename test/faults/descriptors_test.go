@@ -28,7 +28,7 @@ var noDescriptors = fault{"idle connections outnumber a gateway's descriptors", 
 	}
 	r.await("the gateway to accept a message", func() bool { return r.publishBatch(gateway, plainQueue, []string{""}) })
 	sent, _ := r.ledger.totals()
-	for _, w := range workloads {
+	for _, w := range r.workloads {
 		r.awaitDelivery(w, sent)
 	}
 	for _, conn := range idle {

@@ -46,7 +46,7 @@ func (r *trial) freeze(i int, length time.Duration) {
 // be the frozen one's: each was granted before the freeze, and has not yet expired.
 func (r *trial) markLeasesStale(frozen int) {
 	other := r.gateways[(frozen+1)%len(r.gateways)]
-	for _, w := range workloads {
+	for _, w := range r.workloads {
 		for serial, m := range r.list(other, w, "unacked") {
 			r.ledger.markStale(lease{serial, m.DeliveryCount, frozen})
 		}
@@ -144,7 +144,7 @@ func (r *trial) replaceMaster(stop func(*redistest.Server)) {
 
 // anySlotKey is a key in the Cluster slot of one of the queues.
 func (r *trial) anySlotKey() string {
-	return fmt.Sprintf("{q:%s}", workloads[r.random.IntN(len(workloads))].queue)
+	return fmt.Sprintf("{q:%s}", r.workloads[r.random.IntN(len(r.workloads))].queue)
 }
 
 var clusterFaults = []fault{

@@ -1,6 +1,9 @@
 package faults_test
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // An entry is one message that was sent. Its serial is its place in the ledger.
 type entry struct {
@@ -50,7 +53,7 @@ type progress struct {
 
 func newLedger() *ledger {
 	l := &ledger{progress: map[*workload]*progress{}, violations: violations{}, stale: map[lease]bool{}}
-	for _, w := range workloads {
+	for _, w := range slices.Concat(unlimitedWorkloads, limitedWorkloads) {
 		l.progress[w] = &progress{newest: -1}
 	}
 	return l
@@ -142,4 +145,11 @@ func (l *ledger) progressOf(w *workload) progress {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return *l.progress[w]
+}
+
+// deliveries is for when all of them have ended, so that each has two events.
+func (l *ledger) deliveries() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.events) / 2
 }

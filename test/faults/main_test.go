@@ -4,7 +4,6 @@ package faults_test
 
 import (
 	"flag"
-	"fmt"
 	"runtime"
 	"slices"
 	"testing"
@@ -21,6 +20,7 @@ var (
 	seed         = flag.Uint64("seed", 1, "decides the order of the faults, and whom they strike")
 	slack        = flag.Duration("slack", 40*time.Second, "how much later than promised delivery may resume")
 	burstSize    = flag.Int("burst", 20, "how many batches of 1,000 messages a burst sends at once")
+	rateWindow   = flag.Duration("window", 3*time.Second, "in which the test of a shared rate allows 60 deliveries")
 	// With less than the gateway's own default, a burst on a busy machine could outlast a lease.
 	leaseLength = flag.Duration("lease", 10*time.Second, "the length of every lease")
 )
@@ -54,6 +54,7 @@ var setUps = map[string]func(*trial) []fault{
 		return sentinelFaults
 	},
 	"cluster": func(r *trial) []fault {
+		r.workloads = unlimitedWorkloads // a limit would need all the queues in one slot
 		r.cluster = redistest.StartCluster(r, 1, syncAlways...)
 		r.startGateways(2, redisAt(r.cluster.URL))
 		return clusterFaults
@@ -75,15 +76,9 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newTrial(t)
-			r.run(setUp(r))
-			summary := r.ledger.check(r.remaining())
-			for kind, violation := range summary.violations {
-				t.Errorf("%s, %d times; the first: %s", kind, violation.count, violation.first)
-			}
-			r.checkStore()
-			if testing.Verbose() || t.Failed() {
-				fmt.Print(r.report(name, summary))
-			}
+			faults := setUp(r)
+			r.withConsumers(func() { r.run(faults) })
+			r.judge(name)
 		})
 	}
 }

@@ -105,14 +105,14 @@ func (o *operations) firstPage(w *workload, query string) map[int]rig.Message {
 }
 
 func (o *operations) listAndSearch(int) {
-	w := anyOf(workloads...)
+	w := anyOf(o.workloads...)
 	o.firstPage(w, "state="+anyOf("ready", "delayed", "unacked", "dead", "done"))
 	o.firstPage(w, "limit=20&q="+anyOf("SERIAL", "absent"))
 }
 
 // upsertPostponed writes a message again as it was, so the ledger expects of it what it did before.
 func (o *operations) upsertPostponed(int) {
-	for _, w := range workloads {
+	for _, w := range o.workloads {
 		for serial := range o.firstPage(w, "state=delayed&limit=5") {
 			if kindOf(serial) == postponed {
 				message := fmt.Sprintf(`{"id":"%d","upsert":true,"delayMs":%d,"data":%s}`,
@@ -124,7 +124,7 @@ func (o *operations) upsertPostponed(int) {
 }
 
 func (o *operations) editSettingsAndTargets(round int) {
-	w := workloads[round%len(workloads)]
+	w := o.workloads[round%len(o.workloads)]
 	o.do(http.MethodPatch, w.path(), rig.JSON{"history": rig.JSON{"count": anyOf(0, 10, 1000)}})
 	o.do(http.MethodPatch, w.path(), rig.JSON{"history": nil, "retry": rig.JSON{"baseMs": anyOf(5, 10)}})
 	if w.transport == byPush {
@@ -133,7 +133,7 @@ func (o *operations) editSettingsAndTargets(round int) {
 }
 
 func (o *operations) pauseAndResume(round int) {
-	w := workloads[round%len(workloads)]
+	w := o.workloads[round%len(o.workloads)]
 	paths := []string{w.path()}
 	if w.transport == byPush {
 		paths = append(paths, w.targetPath())

@@ -8,15 +8,20 @@ CHAOS_SLACK := 0s
 CHAOS_SHARE = $(if $(filter sentinel cluster,$*),10,1)
 CHAOS := $(addprefix chaos-,redis embedded sentinel cluster)
 
-.PHONY: chaos $(CHAOS) test-stores install-valkey
+.PHONY: chaos $(CHAOS) chaos-limits test-stores install-valkey
 
-chaos: $(CHAOS)
+chaos: $(CHAOS) chaos-limits
 
 $(CHAOS): chaos-%:
 	@$(REQUIRE) redis-server redis-server redis
 	cd test/faults && go test -v -timeout 1h -run '^TestThePromisesHoldThroughFaults$$/^$*$$' \
 		-seed $(CHAOS_SEED) -slack $(CHAOS_SLACK) -burst 1500 \
 		-messages $$(($(CHAOS_MESSAGES) / $(CHAOS_SHARE))) -faults $$(($(CHAOS_FAULTS) / $(CHAOS_SHARE)))
+
+chaos-limits:
+	@$(REQUIRE) redis-server redis-server redis
+	cd test/faults && go test -v -timeout 1h -run '^TestASharedLimitHoldsThroughKills$$' -window 1m
+	cd test/e2e && go test -v -timeout 1h -run 'Behind.*Backlog$$' -backlog 1000000
 
 test: test-stores
 

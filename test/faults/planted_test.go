@@ -18,6 +18,8 @@ var plantedBugs = []struct{ script, sound, broken, violation string }{
 	{"lease/fail.lua", "attempts.spend(m, o.retryInMs or 0, attempts.reasonOf(o))", `state.finish(m, "done")`, lost},
 	{"lease/grant.lua", "c.cap or demand.cap or 0", "(c.cap or demand.cap or -1) + 1", overCap},
 	{"message/line.lua", "line.followers(key, 1)[1]", "table.remove(line.followers(key, 2))", outOfOrder},
+	{"limit/places.lua", "count = l.rules.concurrency", "count = l.rules.concurrency + 1", overLimit},
+	{"limit/groupplaces.lua", "count = l.rules.groupConcurrency", "count = l.rules.groupConcurrency + 1", overGroup},
 }
 
 // The suite runs itself, on a gateway that is built with the edited scripts laid over the real ones.

@@ -59,12 +59,15 @@ func dataOf(serial int) string {
 func (r *trial) publish(ctx context.Context, w *workload, publisher int) {
 	random := rand.New(rand.NewPCG(*seed, uint64(publisher)))
 	var last time.Time
-	refused := false
+	refused, pace := false, slowPace
+	if w.isLimited() {
+		pace *= time.Duration(len(limitedWorkloads)) // they share their few places
+	}
 	for ctx.Err() == nil {
 		_, accepted := r.ledger.totals()
 		size := w.batch
 		if refused || accepted >= int(r.quota.Load()) || r.ledger.progressOf(w).backlog > 5*w.batch {
-			if time.Since(last) < slowPace {
+			if time.Since(last) < pace {
 				time.Sleep(slowPace / 20)
 				continue
 			}
@@ -93,7 +96,8 @@ func (r *trial) publishBatch(gateway *rig.Gateway, w *workload, keys []string, f
 		if kindOf(serial) == postponed {
 			delayMs = aDayMs
 		}
-		messages[i] = fmt.Sprintf(`{"id":"%d","key":%q,"delayMs":%d,"data":%s}`, serial, key, delayMs, dataOf(serial))
+		messages[i] = fmt.Sprintf(`{"id":"%d","key":%q,"delayMs":%d,%s"data":%s}`,
+			serial, key, delayMs, w.optionsOf(serial), dataOf(serial))
 	}
 	body := `{"messages":[` + strings.Join(slices.Concat(messages, filler), ",") + `]}`
 	reply, err := gateway.Try(http.MethodPost, w.path()+"/batch", body)

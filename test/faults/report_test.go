@@ -35,6 +35,7 @@ func (r *trial) report(setUp string, s summary) string {
 	count := s.violations.count
 	return fmt.Sprintf(reportFormat,
 		setUp, injected, s.accepted, s.delivered, s.dead, s.waiting,
-		count(lost), count(overCap), count(outOfOrder)+count(overlapped), s.duplicates, r.took.Seconds(),
+		count(lost), count(overCap)+count(overLimit)+count(overGroup)+count(overRate),
+		count(outOfOrder)+count(overlapped), s.duplicates, r.took.Seconds(),
 		*seed, s.refused, s.excused[byPush], s.excused[bySocket], s.excused[byREST], &table)
 }

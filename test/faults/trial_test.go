@@ -24,6 +24,9 @@ type trial struct {
 	random   *rand.Rand
 	gateways []*rig.Gateway
 
+	workloads []*workload
+	limitRate rig.JSON // of the shared limit, if it has one
+
 	// A set-up has those of these that its faults need.
 	dataDir  string
 	redis    *redistest.Server
@@ -50,7 +53,7 @@ type recovery struct{ ready, delivering time.Duration }
 func newTrial(t *testing.T) *trial {
 	return &trial{
 		T: t, ledger: newLedger(), random: rand.New(rand.NewPCG(*seed, 0)),
-		recoveries: map[string][]recovery{},
+		workloads: slices.Concat(unlimitedWorkloads, limitedWorkloads), recoveries: map[string][]recovery{},
 	}
 }
 
@@ -101,8 +104,8 @@ func (r *trial) plan(faults []fault) []fault {
 	return shuffle(plan[:*faultCount])
 }
 
-// run gives each fault an equal share of the messages, and strikes in the middle of it.
-func (r *trial) run(faults []fault) {
+// withConsumers fills and drains the queues, and keeps their consumers going while the traffic lasts.
+func (r *trial) withConsumers(traffic func()) {
 	receiver := httptest.NewServer(http.HandlerFunc(r.receive))
 	r.Cleanup(func() { _ = receiver.Config.Close() }) // Server.Close would wait for hung pushes
 	r.receiverURL = receiver.URL
@@ -113,7 +116,16 @@ func (r *trial) run(faults []fault) {
 
 	began := time.Now()
 	r.fill()
-	for _, w := range workloads {
+	traffic()
+	r.drain()
+	r.wantLimitIdle()
+	r.took = time.Since(began)
+}
+
+// run gives each fault an equal share of the messages, and strikes in the middle of it.
+func (r *trial) run(faults []fault) {
+	began := time.Now()
+	for _, w := range r.workloads {
 		if w.transport == byPush {
 			r.putTarget(w, pushTimeout)
 		}
@@ -122,8 +134,8 @@ func (r *trial) run(faults []fault) {
 	publishing, stopPublishing := context.WithCancel(r.Context())
 	defer stopPublishing()
 	var publishers sync.WaitGroup
-	for i := range publishersPerQueue * len(workloads) {
-		publishers.Go(func() { r.publish(publishing, workloads[i%len(workloads)], i) })
+	for i := range publishersPerQueue * len(r.workloads) {
+		publishers.Go(func() { r.publish(publishing, r.workloads[i%len(r.workloads)], i) })
 	}
 
 	plan := r.plan(faults)
@@ -145,8 +157,18 @@ func (r *trial) run(faults []fault) {
 	r.awaitAccepted(*messageCount)
 	stopPublishing()
 	publishers.Wait()
-	r.drain()
-	r.took = time.Since(began)
+}
+
+// judge fails the test for each promise that was broken.
+func (r *trial) judge(setUp string) {
+	summary := r.ledger.check(r.remaining())
+	for kind, violation := range summary.violations {
+		r.Errorf("%s, %d times; the first: %s", kind, violation.count, violation.first)
+	}
+	r.checkStore()
+	if testing.Verbose() || r.Failed() {
+		fmt.Print(r.report(setUp, summary))
+	}
 }
 
 // checkStore stops the gateways, and has `gateway check` compare the store's records, indexes and counts.
@@ -192,12 +214,12 @@ func (r *trial) recover(f fault) {
 	}
 	took.ready = time.Since(ended)
 	// Push queues come first among the workloads, so the longer wait for the others is not counted against them.
-	for _, w := range workloads {
+	for _, w := range r.workloads {
 		r.awaitDelivery(w, sent)
 		took.delivering = time.Since(ended)
 		promise := f.promise
-		if w.transport != byPush {
-			// A message that was on its way to a pull consumer keeps its slot until its lease expires.
+		if w.transport != byPush || w.isLimited() {
+			// A message that was on its way to a pull consumer keeps its slot and its place until its lease expires.
 			promise = max(promise, afterDeath())
 		}
 		if took.delivering > promise+*slack {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ type workload struct {
 	keys      int           // of each publisher; 0 is no keys
 	batch     int           // messages in one request
 	work      time.Duration // that each delivery takes, so that the slots fill
+	groups    []string      // that its messages have in turn; a queue with any is under the shared limit
 }
 
 var (
@@ -43,7 +45,7 @@ var (
 		queue: "rest", transport: byREST, cap: 8, keys: 8, batch: 10, work: 2 * time.Millisecond,
 	}
 
-	workloads = []*workload{plainQueue, keyedQueue, narrowQueue, socketQueue, restQueue}
+	unlimitedWorkloads = []*workload{plainQueue, keyedQueue, narrowQueue, socketQueue, restQueue}
 )
 
 const pushTimeout = 2 * time.Second
@@ -81,23 +83,41 @@ func (r *trial) putTarget(w *workload, timeout time.Duration) {
 // fill starts each queue's consumers, and takes it to its limits, which traffic reaches only by chance:
 // every lease that the store will grant is open at a consumer, and each key has messages waiting.
 func (r *trial) fill() {
-	release := r.hold(workloads...)
-	for _, w := range workloads {
+	release := r.hold(r.workloads...)
+	for _, w := range r.workloads {
 		// A receiver's faults may all strike one message, which must not die of them.
 		settings := rig.JSON{"retry": rig.JSON{"strategy": "fixed", "baseMs": 10, "maxAttempts": 0}}
 		if w.transport != byPush {
 			settings["concurrency"] = w.cap
 		}
+		if w.isLimited() {
+			r.putLimit()
+			settings["limits"] = []string{limitName}
+		}
 		r.call(r.gateways[0], http.MethodPatch, w.path(), settings)
 		r.await("a backlog to be accepted", func() bool { return r.publishBatch(r.gateways[0], w, firstKeys(w)) })
 		r.startConsumers(w)
-		rig.Await(r, "every slot of "+w.queue+" to fill", func() (rig.Queue, bool) {
-			q := r.queue(w)
-			return q, q.Unacked >= w.cap && r.ledger.progressOf(w).open >= q.Unacked
-		})
+		if w.isLimited() {
+			r.awaitOpen(min(limitCap, groupCap*len(w.groups)), limitedWorkloads[:slices.Index(limitedWorkloads, w)+1]...)
+		} else {
+			r.awaitOpen(w.cap, w)
+		}
 	}
 	release()
 	r.drain()
+}
+
+// awaitOpen waits until some queues have at least n leases between them, and each of those is open at a consumer.
+func (r *trial) awaitOpen(n int, held ...*workload) {
+	rig.Await(r, fmt.Sprint(n, " deliveries to be open"), func() (map[string]int, bool) {
+		leased, total, arrived := map[string]int{}, 0, true
+		for _, w := range held {
+			leased[w.queue] = r.queue(w).Unacked
+			total += leased[w.queue]
+			arrived = arrived && r.ledger.progressOf(w).open >= leased[w.queue]
+		}
+		return leased, total >= n && arrived
+	})
 }
 
 // firstKeys gives the key of each message in a backlog that has more keys than the queue has slots.
@@ -115,7 +135,7 @@ func firstKeys(w *workload) []string {
 
 // drain waits until only dead and postponed messages are left.
 func (r *trial) drain() {
-	for _, w := range workloads {
+	for _, w := range r.workloads {
 		rig.Await(r, w.queue+" to drain", func() (rig.Queue, bool) {
 			before := r.queue(w)
 			if before.Ready+before.Unacked > 0 {
@@ -172,7 +192,7 @@ func (r *trial) bySerial(listed page) map[int]rig.Message {
 // remaining gives every message that is left once the queues have drained.
 func (r *trial) remaining() map[int]rig.Message {
 	all := map[int]rig.Message{}
-	for _, w := range workloads {
+	for _, w := range r.workloads {
 		maps.Copy(all, r.list(r.gateways[0], w, "dead"))
 		maps.Copy(all, r.list(r.gateways[0], w, "delayed"))
 	}

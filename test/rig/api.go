@@ -26,6 +26,7 @@ type (
 	Attempt struct {
 		ConsumerID, Verdict, Response string
 		Status                        int
+		At                            int64
 	}
 
 	Target struct {
