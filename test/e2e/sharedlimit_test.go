@@ -16,7 +16,8 @@ type consumerKind func(t *testing.T, gateway, rsmq *rig.Client, name string) (as
 
 var consumerKinds = map[string]consumerKind{
 	"push": func(t *testing.T, gateway, _ *rig.Client, name string) func() {
-		gateway.Put("/queues/"+name+"/targets/shop", rig.JSON{"url": rig.NewReceiver(t, rig.Hold(nil)).URL})
+		receiver := rig.NewReceiver(t, rig.Hold(nil))
+		gateway.Put("/queues/"+name+"/targets/shop", rig.JSON{"url": receiver.URL, "concurrency": 10})
 		return func() {}
 	},
 	"rest": func(_ *testing.T, gateway, _ *rig.Client, name string) func() {
