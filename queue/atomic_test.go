@@ -55,7 +55,7 @@ func TestAnErrorAtAnyStepLeavesNoPartOfACall(t *testing.T) {
 
 func TestAnErrorAtAnyStepLeavesNoPartOfACallWithOptions(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		newMix(t, failingAtEachStep(store)).runWithOptions(*mixedRounds/7, 3, 15)
+		newMix(t, failingAtEachStep(store.InOneSlot())).runWithOptions(*mixedRounds/7, 3, 15)
 	})
 }
 

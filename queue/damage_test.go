@@ -24,7 +24,8 @@ var commandScript = &scripts.Script{Name: "command", Source: func() string {
 // command runs a command on one of the queue's keys, behind the state machine's back.
 func (q *fixture) command(name, key string, args ...string) []string {
 	q.t.Helper()
-	key = record.Keys(cmp.Or(q.store.Prefix, "sluice"), q.name, "", record.LimitedKeyCount)[slices.Index(record.KeyNames, key)]
+	keys := record.Keys(cmp.Or(q.store.Prefix, "sluice"), q.name, "", record.LimitedKeyCount)
+	key = keys[slices.Index(record.KeyNames, key)]
 	calls := []scripts.Call{{Script: commandScript, Keys: []string{key}, Args: append([]string{name}, args...)}}
 	q.store.Run(q.ctx, calls)
 	q.ok(calls[0].Err)

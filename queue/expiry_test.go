@@ -70,7 +70,7 @@ func TestExpiry(t *testing.T) {
 		q.wantDepths(depths{ready: 1, dead: 2})
 	})
 
-	behaviour(t, "one that has passed stores the message dead, and one before its due time is refused", func(q *fixture) {
+	behaviour(t, "one that has passed stores it dead, and one before its due time is refused", func(q *fixture) {
 		receipt, err := q.Messages.Publish(q.ctx, q.name, expiringAt(draft("late"), epoch-1))
 		q.ok(err)
 		q.equal(receipt.State, queue.Dead)
@@ -87,7 +87,8 @@ func TestExpiry(t *testing.T) {
 	})
 
 	behaviour(t, "a replay and an upsert start it afresh", func(q *fixture) {
-		q.put(expiring(draft("after"), time.Second), expiringAt(draft("at"), epoch+1000), expiring(draft("up"), time.Second))
+		q.put(expiring(draft("after"), time.Second), expiringAt(draft("at"), epoch+1000),
+			expiring(draft("up"), time.Second))
 		q.advance(time.Minute)
 		q.ok(second(q.Messages.Replay(q.ctx, q.name, "after")))
 		q.ok(second(q.Messages.Replay(q.ctx, q.name, "at")))

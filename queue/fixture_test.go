@@ -96,13 +96,21 @@ func (q *fixture) named(name string) *fixture {
 // behaviour runs one case of the suite on both stores. It must leave them sound, and need no repair.
 func behaviour(t *testing.T, sentence string, test func(q *fixture)) {
 	t.Run(sentence, func(t *testing.T) {
-		storetest.Each(t, func(t *testing.T, store storetest.Store) {
-			q := newFixture(t, store)
-			test(q)
-			q.wantSound()
-			q.equal(q.repairs.String(), "")
-		})
+		storetest.Each(t, func(t *testing.T, store storetest.Store) { newFixture(t, store).runCase(test) })
 	})
+}
+
+// underLimits is behaviour for a case that saves a limit.
+func underLimits(t *testing.T, sentence string, test func(q *fixture)) {
+	t.Run(sentence, func(t *testing.T) {
+		storetest.Each(t, func(t *testing.T, store storetest.Store) { newFixture(t, store.InOneSlot()).runCase(test) })
+	})
+}
+
+func (q *fixture) runCase(test func(q *fixture)) {
+	test(q)
+	q.wantSound()
+	q.equal(q.repairs.String(), "")
 }
 
 // wantSound checks that the records, indexes and counts of every queue agree.

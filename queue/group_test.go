@@ -57,7 +57,8 @@ func (q *fixture) wantEmpty(hashes []string, indexes ...string) {
 
 func (q *fixture) wantNoTraceOfGroups() {
 	q.t.Helper()
-	q.wantEmpty([]string{record.Groups, record.LimitGroups}, record.Grouped, record.Turns, record.Limited, record.LimitRate)
+	q.wantEmpty([]string{record.Groups, record.LimitGroups},
+		record.Grouped, record.Turns, record.Limited, record.LimitRate)
 }
 
 func TestGroupsAndPriority(t *testing.T) {
@@ -90,7 +91,7 @@ func TestGroupsAndPriority(t *testing.T) {
 		q.equal(idsOf(q.pull(3)), "big2 small big3")
 	})
 
-	behaviour(t, "an urgent message passes a backlog that was stored before the queue knew of priorities", func(q *fixture) {
+	behaviour(t, "an urgent message passes a backlog from before the queue knew of priorities", func(q *fixture) {
 		q.fill(3000, "m%d")
 		q.publishTagged("urgent!1")
 		q.equal(idsOf(q.pull(2)), "urgent m0")

@@ -87,7 +87,7 @@ func TestJobs(t *testing.T) {
 		q.wantJob("open 1/2: 1 done, 0 dead, 0 deleted")
 	})
 
-	behaviour(t, "one that never gets all its messages is closed after a day, and says how many were missing", func(q *fixture) {
+	behaviour(t, "one that lacks messages is closed after a day, and says how many were missing", func(q *fixture) {
 		q.put(member("a", "j", 5))
 		q.advance(23 * time.Hour)
 		q.put(member("b", "j", 5))

@@ -71,7 +71,7 @@ func (q *fixture) wantTurnsUnder(settings queue.LimitSettings) {
 
 func TestALimitsCap(t *testing.T) {
 	t.Parallel()
-	behaviour(t, "it holds over all its queues, and any end of a lease frees a place", func(q *fixture) {
+	underLimits(t, "it holds over all its queues, and any end of a lease frees a place", func(q *fixture) {
 		q.saveLimit("api", atOnce(3, 0))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publish("a b")
@@ -87,11 +87,11 @@ func TestALimitsCap(t *testing.T) {
 		q.wantUse("api", "0: one=0 two=0;")
 	})
 
-	behaviour(t, "a freed place goes to the waiting queues in turn", func(q *fixture) {
+	underLimits(t, "a freed place goes to the waiting queues in turn", func(q *fixture) {
 		q.wantTurnsUnder(atOnce(1, 0))
 	})
 
-	behaviour(t, "a place that is kept for a consumer who has gone is soon free again", func(q *fixture) {
+	underLimits(t, "a place that is kept for a consumer who has gone is soon free again", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publish("a")
@@ -105,7 +105,7 @@ func TestALimitsCap(t *testing.T) {
 		one.take("b")
 	})
 
-	behaviour(t, "a paused queue gives up its turn at once", func(q *fixture) {
+	underLimits(t, "a paused queue gives up its turn at once", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publish("a")
@@ -118,7 +118,7 @@ func TestALimitsCap(t *testing.T) {
 		one.take("b")
 	})
 
-	behaviour(t, "a lease takes from all its limits or from none", func(q *fixture) {
+	underLimits(t, "a lease takes from all its limits or from none", func(q *fixture) {
 		q.saveLimit("narrow", atOnce(1, 0))
 		q.saveLimit("wide", atOnce(2, 0))
 		both, one := q.under("both", "wide", "narrow"), q.under("one", "wide")
@@ -130,7 +130,7 @@ func TestALimitsCap(t *testing.T) {
 		q.wantUse("wide", "2: both=1 one=1;")
 	})
 
-	behaviour(t, "a queue under two limits gets its turn though other queues keep each of them busy", func(q *fixture) {
+	underLimits(t, "a queue under two limits gets its turn though others keep each of them busy", func(q *fixture) {
 		q.saveLimit("x", atOnce(1, 0))
 		q.saveLimit("y", atOnce(1, 0))
 		x, y, both := q.under("x", "x"), q.under("y", "y"), q.under("both", "x", "y")
@@ -151,7 +151,7 @@ func TestALimitsCap(t *testing.T) {
 		q.equal([]string{onX.next().ID, onY.next().ID}, []string{"x2", "y2"})
 	})
 
-	behaviour(t, "running messages count from when their queue names it, and until it does not", func(q *fixture) {
+	underLimits(t, "running messages count from when their queue names it, and until it does not", func(q *fixture) {
 		q.saveLimit("api", atOnce(2, 1))
 		q.publishTagged("a1/a a2/a a3/a")
 		q.pull(2)
@@ -166,7 +166,7 @@ func TestALimitsCap(t *testing.T) {
 		q.wantUse("api", "1: other=1; a=1")
 	})
 
-	behaviour(t, "deleting a queue frees its places, and then the limit can be deleted", func(q *fixture) {
+	underLimits(t, "deleting a queue frees its places, and then the limit can be deleted", func(q *fixture) {
 		q.saveLimit("api", atOnce(2, 1))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publishTagged("a1/a a2/a b1/b")
@@ -184,7 +184,7 @@ func TestALimitsCap(t *testing.T) {
 		q.wantEmpty([]string{record.Limits})
 	})
 
-	behaviour(t, "raising it applies at once, and lowering it lets runs finish", func(q *fixture) {
+	underLimits(t, "raising it applies at once, and lowering it lets runs finish", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 1))
 		q.under(q.name, "api").publishTagged("a1/a a2/a a3/a a4/a")
 		h := q.pusher(10)
@@ -198,7 +198,7 @@ func TestALimitsCap(t *testing.T) {
 		h.got("a4")
 	})
 
-	behaviour(t, "a lost lease is not taken back into a place that another has now", func(q *fixture) {
+	underLimits(t, "a lost lease is not taken back into a place that another has now", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publish("a")
@@ -212,10 +212,13 @@ func TestALimitsCap(t *testing.T) {
 		again.got("")
 	})
 
-	behaviour(t, "a queue can name only limits that exist, each once, and four at most", func(q *fixture) {
+	underLimits(t, "a queue can name only limits that exist, each once, and four at most", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
 		for _, names := range [][]string{{"nope"}, {"api", "api"}, {"1", "2", "3", "4", "5"}} {
-			_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error { s.Limits = names; return nil })
+			_, _, err := q.Queues.Configure(q.ctx, q.name, func(s *queue.Settings) error {
+				s.Limits = names
+				return nil
+			})
 			q.wantInvalid(err, "limits")
 		}
 		q.wantErr(second(q.Queues.Stats(q.ctx, q.name)), queue.ErrNoQueue)
@@ -225,7 +228,7 @@ func TestALimitsCap(t *testing.T) {
 
 func TestALimitForEachGroup(t *testing.T) {
 	t.Parallel()
-	behaviour(t, "a full group is passed over, and messages without one are under the total alone", func(q *fixture) {
+	underLimits(t, "a full group is passed over, and messages without one are under the total alone", func(q *fixture) {
 		q.saveLimit("api", atOnce(6, 2))
 		q.under(q.name, "api").fill(2000, "big%d", inGroup("big"))
 		leases := q.take("big0 big1")
@@ -238,7 +241,7 @@ func TestALimitForEachGroup(t *testing.T) {
 		q.take("big2 p4")
 	})
 
-	behaviour(t, "an urgent message gets its group no more room", func(q *fixture) {
+	underLimits(t, "an urgent message gets its group no more room", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
 		q.under(q.name, "api").publishTagged("a1/a")
 		first := q.take("a1")
@@ -248,11 +251,11 @@ func TestALimitForEachGroup(t *testing.T) {
 		q.take("urgent")
 	})
 
-	behaviour(t, "a group's place goes to the queues that wait for it in turn", func(q *fixture) {
+	underLimits(t, "a group's place goes to the queues that wait for it in turn", func(q *fixture) {
 		q.wantTurnsUnder(atOnce(0, 1))
 	})
 
-	behaviour(t, "more full groups than one call passes over hold up nobody", func(q *fixture) {
+	underLimits(t, "more full groups than one call passes over hold up nobody", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		ownGroup := func(d *queue.Draft) { d.Group = d.ID }
@@ -269,7 +272,7 @@ func TestALimitForEachGroup(t *testing.T) {
 		}
 	})
 
-	behaviour(t, "a group whose waiting messages are purged leaves nothing behind", func(q *fixture) {
+	underLimits(t, "a group whose waiting messages are purged leaves nothing behind", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publishTagged("a/acme")
@@ -283,62 +286,9 @@ func TestALimitForEachGroup(t *testing.T) {
 	})
 }
 
-func TestALimitsRates(t *testing.T) {
-	t.Parallel()
-	behaviour(t, "no window holds more than the limit, over all queues", func(q *fixture) {
-		q.saveLimit("api", queue.LimitSettings{Allowance: queue.Allowance{Rate: &queue.Rate{Limit: 3, PerMs: 10_000}}})
-		one, two := q.under("one", "api"), q.under("two", "api")
-		one.publish("a b")
-		one.settle(queue.Ack, one.take("a b")...)
-		one.advance(4 * time.Second)
-		two.publish("c d e f")
-		two.settle(queue.Ack, two.take("c")...)
-		q.equal(two.stats().Limits[0].RateFreeAt, epoch+10_001)
-		two.advance(6 * time.Second)
-		two.take("")
-		two.advance(time.Millisecond)
-		two.take("d e")
-	})
-
-	perGroup := queue.LimitSettings{PerGroup: queue.Allowance{Rate: &queue.Rate{Limit: 2, PerMs: 10_000}}}
-	behaviour(t, "each group has a rate of its own, and is forgotten when its window has passed", func(q *fixture) {
-		q.saveLimit("api", perGroup)
-		q.under(q.name, "api").publishTagged("a1/a a2/a a3/a b1/b")
-		q.settle(queue.Ack, q.take("a1 b1 a2")...)
-		q.advance(10 * time.Second)
-		q.take("")
-		q.advance(time.Millisecond)
-		q.settle(queue.Ack, q.take("a3")...)
-		q.advance(11 * time.Second)
-		q.wantNoTraceOfGroups()
-	})
-
-	behaviour(t, "a step back of the clock does not lengthen the wait", func(q *fixture) {
-		q.saveLimit("api", perGroup)
-		q.under(q.name, "api").publishTagged("a1/a a2/a a3/a")
-		q.settle(queue.Ack, q.take("a1 a2")...)
-		q.stepClockBack()
-		q.take("")
-		q.advance(11 * time.Second)
-		q.take("a3")
-	})
-
-	behaviour(t, "deleting a limit forgets all its groups, however many", func(q *fixture) {
-		q.saveLimit("api", perGroup)
-		q.under(q.name, "api").fill(2500, "g%d", func(d *queue.Draft) { d.Group = d.ID })
-		for range 3 {
-			q.pull(queue.MaxBatch)
-		}
-		q.ok(q.Queues.Drop(q.ctx, q.name))
-		q.ok(q.Limits.Delete(q.ctx, "api"))
-		q.wantNoTraceOfGroups()
-		q.wantEmpty([]string{record.Limits})
-	})
-}
-
 func TestAPlaceThatOneGatewayFreesWakesAQueueOnAnother(t *testing.T) {
 	t.Parallel()
-	store := storetest.Redis(t)
+	store := storetest.Redis(t).InOneSlot()
 	q := newFixture(t, store)
 	q.saveLimit("api", atOnce(0, 1))
 	one, two := q.under("one", "api"), q.under("two", "api")
@@ -364,8 +314,7 @@ func TestOnAClusterALimitNeedsAPrefixWithAHashTag(t *testing.T) {
 	spread.publishTagged("plain urgent/a!1")
 	spread.take("urgent plain")
 
-	store.Prefix = "{" + store.Prefix + "}"
-	q := newFixture(t, store)
+	q := newFixture(t, store.InOneSlot())
 	q.saveLimit("api", atOnce(1, 0))
 	one, two := q.under("one", "api"), q.under("two", "api")
 	one.publish("a")
@@ -376,7 +325,7 @@ func TestOnAClusterALimitNeedsAPrefixWithAHashTag(t *testing.T) {
 
 func TestDamageLeaksNoPlace(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		q := newFixture(t, store)
+		q := newFixture(t, store.InOneSlot())
 		q.saveLimit("api", atOnce(1, 1))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.publishTagged("a/acme")

@@ -17,7 +17,7 @@ import (
 // This is the same mix of calls, with limits, groups, priority, expiry, results and jobs among them.
 func TestMixedCallsWithOptionsLeaveNothingBehind(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		newMix(t, store).runWithOptions(*mixedRounds, 8, 15)
+		newMix(t, store.InOneSlot()).runWithOptions(*mixedRounds, 8, 15)
 	})
 }
 

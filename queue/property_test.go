@@ -30,7 +30,7 @@ func init() {
 // property checks each case on a new queue, on both stores.
 func property(t *testing.T, check func(*rapid.T, *fixture)) {
 	storetest.Each(t, func(t *testing.T, store storetest.Store) {
-		base := newFixture(t, store)
+		base := newFixture(t, store.InOneSlot())
 		var cases atomic.Int64
 		rapid.Check(t, func(t *rapid.T) {
 			q := base.named(fmt.Sprint("case-", cases.Add(1)))

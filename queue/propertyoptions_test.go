@@ -17,7 +17,8 @@ func TestTheQueueDoesWhatThePlainModelDoesWithOptions(t *testing.T) {
 		d.model.limit.LimitSettings = anyLimit(rt)
 		d.changeLimit(rt)
 		moves := d.moves()
-		moves["publish once more"], moves["pull again"], moves["change the limit"] = d.publishOne, d.pullSome, d.changeLimit
+		moves["publish once more"], moves["pull again"] = d.publishOne, d.pullSome
+		moves["change the limit"] = d.changeLimit
 		moves[""] = func(rt *rapid.T) {
 			d.compare(rt)
 			d.compareResults()

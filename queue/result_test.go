@@ -131,7 +131,7 @@ func TestResults(t *testing.T) {
 		q.wantNoResult("m")
 	})
 
-	behaviour(t, "the answer of a followed run reaches an early waiter at once, and is the result later", func(q *fixture) {
+	behaviour(t, "a followed run's answer reaches an early waiter at once, and is the result later", func(q *fixture) {
 		q.put(keeping("m"))
 		early, patient := q.waitFor(q.ctx, "m", true), q.waitFor(q.ctx, "m", false)
 		run, answer := q.follow(q.pusher(1).next(), queue.Run{}), textAnswer(200, "thanks")
@@ -206,7 +206,8 @@ func TestThen(t *testing.T) {
 		q.put(then("m/acme", "next"))
 		answer := queue.Answer{Status: 200, ContentType: "application/json", Body: `{"n": 1.0}`}
 		q.settleAnswering(q.take("m")[0], queue.Ack, answer)
-		report := next.wantReport(head + `{"state":"done","status":200,"contentType":"application/json","data":{"n": 1.0}}}`)
+		report := next.wantReport(head +
+			`{"state":"done","status":200,"contentType":"application/json","data":{"n": 1.0}}}`)
 		q.equal(report.Group, "acme")
 	})
 

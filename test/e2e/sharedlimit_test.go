@@ -33,7 +33,8 @@ var consumerKinds = map[string]consumerKind{
 func bySocket(hello rig.JSON) consumerKind {
 	return func(t *testing.T, gateway, _ *rig.Client, name string) func() {
 		address := "ws" + strings.TrimPrefix(gateway.URL, "http") + "/queues/" + name + "/subscribe"
-		conn, response, err := new(websocket.Dialer).Dial(address, http.Header{"Authorization": {"Bearer " + rig.Token}})
+		header := http.Header{"Authorization": {"Bearer " + rig.Token}}
+		conn, response, err := new(websocket.Dialer).Dial(address, header)
 		if err != nil {
 			t.Fatal(err)
 		}

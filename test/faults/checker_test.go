@@ -104,7 +104,7 @@ func (l *ledger) checkLimit(s *summary) {
 			s.violations.add(overLimit, "message %d of %s made %d at once", event.serial, w.queue, open)
 		}
 		if group != "" && openByGroup[group] > groupCap {
-			s.violations.add(overGroup, "message %d of %s made %d of %s", event.serial, w.queue, openByGroup[group], group)
+			s.violations.add(overGroup, "message %d made %d at once for %s", event.serial, openByGroup[group], group)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,6 +83,7 @@ func (r *trial) putTarget(w *workload, timeout time.Duration) {
 // every lease that the store will grant is open at a consumer, and each key has messages waiting.
 func (r *trial) fill() {
 	release := r.hold(r.workloads...)
+	var sharers []*workload // of the limit, so far
 	for _, w := range r.workloads {
 		// A receiver's faults may all strike one message, which must not die of them.
 		settings := rig.JSON{"retry": rig.JSON{"strategy": "fixed", "baseMs": 10, "maxAttempts": 0}}
@@ -98,7 +98,8 @@ func (r *trial) fill() {
 		r.await("a backlog to be accepted", func() bool { return r.publishBatch(r.gateways[0], w, firstKeys(w)) })
 		r.startConsumers(w)
 		if w.isLimited() {
-			r.awaitOpen(min(limitCap, groupCap*len(w.groups)), limitedWorkloads[:slices.Index(limitedWorkloads, w)+1]...)
+			sharers = append(sharers, w)
+			r.awaitOpen(min(limitCap, groupCap*len(w.groups)), sharers...)
 		} else {
 			r.awaitOpen(w.cap, w)
 		}

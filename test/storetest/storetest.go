@@ -56,6 +56,14 @@ func RedisWith(t testing.TB, cfg redis.Config) Store {
 	return Store{Store: store, Prefix: redistest.Prefix(t)}
 }
 
+// InOneSlot gives the prefix a hash tag, which limits need on a Cluster.
+func (s Store) InOneSlot() Store {
+	if s.Prefix != "" {
+		s.Prefix = "{" + s.Prefix + "}"
+	}
+	return s
+}
+
 // Each runs a test on both stores, in parallel with other tests.
 func Each(t *testing.T, test func(t *testing.T, store Store)) {
 	t.Parallel()
