@@ -163,13 +163,16 @@ func TestASourceGetsAGroupAPriorityAndTheWorkflowsAnswer(t *testing.T) {
 	b.click("Reply")
 	b.fill("Answer the provider with", "The workflow's own answer")
 	b.fill("Wait for it", "20")
-	b.refused("Add source", "Priority", "")
+	b.refused("Add source", "Priority", "Invalid expression")
+	b.wantValue("Wait for it", "20") // whose section stays unfolded
 	b.fill("Priority", `body.plan == "pro" ? 42 : 0`)
 	const request = `{"account": "acme", "plan": "pro"}`
 	b.fill("Sample body", request)
 	b.see("Group\nacme", "Priority\n42")
 	b.inspect("options-source")
 	b.press("Add source")
+	b.fill("Key", "body.account")
+	b.press("Save source")
 	wantIn(t, gateway.Get("/sources/contact"), `"reply":"result"`, `"waitMs":20000`)
 	caller := sender(gateway, "Content-Type", "application/json")
 	if reply := caller.Post(b.copied(), request); reply.String() != "201 thanks" {

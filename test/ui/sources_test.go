@@ -139,9 +139,9 @@ func TestSavingKeepsEverySettingThatTheAPIMade(t *testing.T) {
 			"verify": rig.JSON{"scheme": "token", "signature": "query.key", "secret": "fixed-token"},
 			"reply":  rig.JSON{"body": ""},
 		},
-		"result": {"reply": "result", "waitMs": 1234, "group": "body.account", "priority": "body.urgent ?\n 10 : 0"},
 		"everything": {
 			"split": "body.events", "id": "item.id ??\n item.uuid", "key": "item.user", "dedupeMs": 0,
+			"group": "item.account", "priority": "item.urgent ?\n 10 : 0",
 			"reply": rig.JSON{"status": 202, "contentType": "text/csv", "body": "\n a,b\r\n"},
 			"verify": rig.JSON{
 				"scheme": "hmac", "secret": "hmac-secret", "algorithm": "sha512", "encoding": "base64", "prefix": "v1=",

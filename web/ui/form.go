@@ -104,7 +104,8 @@ func (f *form) refuse(err error, e *api.Error) {
 		field.Problem = problem
 	}
 	for section, field := range f.fields() {
-		section.Open = section.Open || field.Problem != ""
+		isEdited := field.Was() != field.fingerprint()
+		section.Open = section.Open || isEdited || field.Problem != ""
 	}
 }
 
