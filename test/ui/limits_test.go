@@ -148,7 +148,8 @@ func TestLongNamesFitThePagesOfLimitsAndJobs(t *testing.T) {
 	gateway.Patch("/queues/"+long, rig.JSON{"limits": []string{long}})
 	gateway.PublishMany(long, 2, func(i int) rig.JSON {
 		return rig.JSON{
-			"id": fmt.Sprint(i), "data": i, "group": longer, "then": long[1:], "job": rig.JSON{"id": longer, "total": 1e6},
+			"id": fmt.Sprint(i), "data": i, "group": longer, "then": long[1:],
+			"job": rig.JSON{"id": longer, "total": 1e6},
 		}
 	})
 	pull(gateway, long, 1)

@@ -81,7 +81,8 @@ func TestAResultIsShownAsTextAndDownloadedWhole(t *testing.T) {
 	bodies := map[string]string{"page": page, "picture": "\x89PNG\x00\xff"}
 	receiver := rig.NewReceiver(t, func(push rig.Push) rig.Answer {
 		return rig.Answer{
-			Status: http.StatusCreated, Header: http.Header{"Content-Type": {"text/html"}}, Body: bodies[push.MessageID],
+			Status: http.StatusCreated, Header: http.Header{"Content-Type": {"text/html"}},
+			Body: bodies[push.MessageID],
 		}
 	})
 	gateway := rig.Start(t, rig.Embedded)

@@ -157,7 +157,8 @@ func (u *UI) deleteLimit(r *request) error {
 			l.Name, words.Plural(len(l.Queues), "queue"), l.Queues[0].Queue))
 	}
 	if !r.confirmed() {
-		return r.confirm("Delete the limit "+r.name+"?", "No queue names it, so no message is affected.", "Delete limit")
+		return r.confirm("Delete the limit "+r.name+"?",
+			"No queue names it, so no message is affected.", "Delete limit")
 	}
 	if err := u.Broker.Limits.Delete(r.ctx, r.name); err != nil {
 		return err

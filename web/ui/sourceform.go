@@ -36,7 +36,7 @@ func (r *request) sourceForm(s *source.Settings) *form {
 				text("key", "Key", &s.Key).example("None").wide().
 					hint("Messages of one key, such as body.customer, run one at a time, in order."),
 				text("split", "Split", &s.Split).example("None").wide().
-					hint("A list, such as body.events. Each member is a message, and is item in the other expressions."),
+					hint("A list, such as body.events. Each member is a message, and is item in other expressions."),
 				optionalDuration("dedupeMs", "Remember an id for", &s.DedupeMs).example("1 day"),
 			},
 		},
