@@ -97,10 +97,14 @@ func usersOf(l *queue.Limit) string {
 	slices.SortStableFunc(users, func(a, b queue.QueueUse) int { return cmp.Compare(b.InUse, a.InUse) })
 	var named []string
 	for _, use := range users {
+		name := fmt.Sprintf("%q", use.Queue)
+		if use.Queue == "" {
+			name = "queues outside this key's scope"
+		}
 		if use.InUse > 0 {
-			named = append(named, fmt.Sprintf("%q (%d running)", use.Queue, use.InUse))
+			named = append(named, fmt.Sprintf("%s (%d running)", name, use.InUse))
 		} else if l.InUse == 0 {
-			named = append(named, fmt.Sprintf("%q", use.Queue))
+			named = append(named, name)
 		}
 	}
 	if len(named) > mostNamed {

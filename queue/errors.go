@@ -36,6 +36,7 @@ const (
 	ErrExpiresFirst   = Kind("expires_first")
 	ErrDebounced      = Kind("debounced")
 	ErrNoResult       = Kind("no_result")
+	ErrForeignThen    = Kind("foreign_then")
 	ErrTooManyWaiters = Kind("too_many_waiters")
 
 	ErrNoJob       = Kind("no_job")
@@ -127,6 +128,9 @@ func (e *Error) resultText() string {
 	case ErrNoResult:
 		return fmt.Sprintf("Message '%s' has no result: it did not ask to keep one, was never published, "+
 			"or its result has been forgotten.", e.Name)
+	case ErrForeignThen:
+		return fmt.Sprintf("Message '%s' has a then that another caller gave it. "+
+			"Give then in the upsert too, naming a queue to which this key may publish.", e.Name)
 	case ErrTooManyWaiters:
 		return fmt.Sprintf("This gateway has %d callers waiting for results already. Nothing was stored; "+
 			"retry shortly, or do not wait.", MaxWaiters)

@@ -30,6 +30,8 @@ type Draft struct {
 	// IdempotencyKey makes the publish safe to repeat for a day: a repeat of one that stored
 	// its message changes nothing, and succeeds. It is also the id, if that is empty.
 	IdempotencyKey string
+	// Publisher is the id of the scoped key that publishes it, if one does. Its [Result] has it too.
+	Publisher string
 	// DedupeMs makes the id count as present for this long, even once the message is gone.
 	DedupeMs int64
 	// Units is its length as RSMQ counts it, for the queue's Maxsize to judge.
@@ -195,8 +197,8 @@ type publishFields struct {
 	Notes        *record.Notes
 	Origin       *originFields
 
-	IdempotencyKey     string `wire:"optional"`
-	Upgrades, IsReport bool   `wire:"optional"`
+	IdempotencyKey, Publisher string `wire:"optional"`
+	Upgrades, IsReport        bool   `wire:"optional"`
 }
 
 func (d *Draft) fields(id string) *publishFields {
@@ -205,6 +207,7 @@ func (d *Draft) fields(id string) *publishFields {
 		ID: id, Key: d.Key, DelayMs: d.DelayMs, RunAt: d.RunAt, Upsert: d.Upsert, Skip: d.Skip,
 		DedupeMs: d.DedupeMs, Units: d.Units, Notes: notes, Origin: d.Origin.fields(),
 		IdempotencyKey: d.storedIdempotencyKey(id), Upgrades: notes != nil && notes.NeedUpgrade(), IsReport: d.report,
+		Publisher: d.Publisher,
 	}
 }
 

@@ -49,6 +49,8 @@ type Result struct {
 	// State is Done, Dead or Deleted. It is Unacked for the answer of a run that goes on.
 	State  State
 	Reason string // why it is dead
+	// Publisher is that of the [Draft] which last gave the message its data.
+	Publisher string
 	Answer
 }
 
@@ -87,6 +89,7 @@ func (c *core) readResult(ctx context.Context, queue, id string, early bool) (re
 		case answer.Result != "":
 			err = wire.Unpack(answer.Result, &kept)
 			result = resultOf(&kept.Ending, answer.Strings[0])
+			result.Publisher = kept.Publisher
 		case answer.Message != "":
 			err = wire.Unpack(answer.Message, &m)
 			isComing = m.Notes.KeepResult && m.State != record.Dead

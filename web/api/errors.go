@@ -147,6 +147,9 @@ func errorOfRefusal(refusal *queue.Error) *Error {
 		missing("job")
 	case queue.ErrNoLimit:
 		missing("limit")
+	case queue.ErrForeignThen:
+		e.Status, e.Code = fiber.StatusForbidden, codeForbidden
+		about("message")
 	case queue.ErrLimitInUse:
 		about("limit")
 	case queue.ErrJobDiffers, queue.ErrJobFull, queue.ErrJobClosed:

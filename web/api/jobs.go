@@ -53,6 +53,14 @@ func (a *API) closeJob(r *Request) error {
 	if err := r.refuseBody(advice); err != nil {
 		return err
 	}
+	job, err := a.Broker.Jobs.Get(r.ctx(), r.Queue, r.ID)
+	if err != nil {
+		return err
+	}
+	if !r.Caller.Sees(job.Then) {
+		return forbidden("Job '%s' reports to a queue that is outside this key's scope; "+
+			"use a key that may publish to both queues.", r.ID)
+	}
 	return r.replyJob(a.Broker.Jobs.Close(r.ctx(), r.Queue, r.ID))
 }
 

@@ -2,7 +2,6 @@ package api
 
 import (
 	"sluice/queue"
-	"sluice/web/auth"
 	"sluice/web/intake"
 )
 
@@ -33,11 +32,12 @@ func (f *optionFields) options() queue.Options {
 	return options
 }
 
-// checkThen refuses a report to a queue to which the caller could not publish itself.
-func (r *Request) checkThen(then string) error {
-	if then == "" || (r.Caller.Has(auth.Publish) && r.Caller.Sees(then)) {
+// claim marks a draft as the caller's. It refuses a report to a queue to which the caller could not publish itself.
+func (r *Request) claim(draft *queue.Draft) error {
+	draft.Publisher = r.Caller.KeyID
+	if draft.Then == "" || r.Caller.Sees(draft.Then) {
 		return nil
 	}
 	return forbidden("then names queue '%.200s', which is outside this key's scope; "+
-		"use a key that may publish to both queues.", then)
+		"use a key that may publish to both queues.", draft.Then)
 }

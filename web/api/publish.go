@@ -125,12 +125,8 @@ func (a *API) storeMessage(r *Request, waits bool) (queue.Receipt, error) {
 		return queue.Receipt{}, err
 	}
 	draft, err := ParseDraft(body)
-	if err := cmp.Or(err, r.checkThen(draft.Then)); err != nil {
+	if err := cmp.Or(err, r.claim(&draft)); err != nil {
 		return queue.Receipt{}, err
-	}
-	if waits && draft.Skip && !r.Caller.Has(auth.Read) {
-		return queue.Receipt{}, forbidden("With onConflict skip, the result may be that of another caller's message, " +
-			"so waiting for it needs the ability read. To make the publish safe to repeat, give an idempotencyKey.")
 	}
 	draft.KeepResult = draft.KeepResult || waits
 	return a.Broker.Messages.Publish(r.ctx(), r.Queue, draft)
@@ -189,7 +185,7 @@ func publishEach[Body any](r *Request, limit int, draftOf func(*Body) (queue.Dra
 	results, drafts := make([]queue.Outcome, len(members)), make([]queue.Draft, 0, len(members))
 	for i := range members {
 		draft, err := draftOf(&members[i].Value)
-		results[i].Err = cmp.Or(members[i].Err, err, r.checkThen(draft.Then))
+		results[i].Err = cmp.Or(members[i].Err, err, r.claim(&draft))
 		if results[i].Err == nil {
 			drafts = append(drafts, draft)
 		}

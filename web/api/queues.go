@@ -41,7 +41,7 @@ func (r *Request) depthOf(s *queue.Stats) depthView {
 	return depthView{s.Queue, s.Ready, s.Delayed, s.Unacked, s.Dead, orNull(s.OldestReadyAt), r.waitingOf(*s)}
 }
 
-// waitingOf keeps the names and addresses of connections from scoped keys.
+// waitingOf keeps from a scoped key the names and addresses of connections, and the queues outside its scope.
 func (r *Request) waitingOf(s queue.Stats) *dispatch.Waiting {
 	d := r.api.Dispatcher
 	if r.Caller.Operator {
@@ -54,11 +54,31 @@ func (r *Request) waitingOf(s queue.Stats) *dispatch.Waiting {
 			s.Targets[i].Advice = adviceForKeys(t)
 		}
 	}
+	s.Limits = slices.Clone(s.Limits)
+	for i := range s.Limits {
+		s.Limits[i].Queues = r.usesInScope(s.Limits[i].Queues)
+	}
 	waiting := d.Waiting(&s)
 	if waiting != nil && waiting.Reason == "connection_down" {
 		waiting.Message = "Sluice cannot find out how this queue's runs end. The operator can see why."
 	}
 	return waiting
+}
+
+// usesInScope puts the queues that the caller may not see together, as one without a name.
+func (r *Request) usesInScope(all []queue.QueueUse) (seen []queue.QueueUse) {
+	var others queue.QueueUse
+	for _, use := range all {
+		if r.Caller.Sees(use.Queue) {
+			seen = append(seen, use)
+		} else {
+			others.InUse += use.InUse
+		}
+	}
+	if len(seen) < len(all) {
+		seen = append(seen, others)
+	}
+	return seen
 }
 
 // listQueues gives a page by name. Any key may call it, to test itself and to offer a choice.

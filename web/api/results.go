@@ -99,7 +99,7 @@ func (r *Request) logUnreadResult(queueName string, err error) {
 	}
 }
 
-// publishAndWait succeeds once the message is stored, whatever the wait meets: an error would invite a second publish.
+// publishAndWait succeeds once the message is stored, even if the wait fails: an error would invite a second publish.
 func (a *API) publishAndWait(r *Request, longest time.Duration) error {
 	waiter, err := r.newWaiter()
 	if err != nil {
@@ -111,6 +111,11 @@ func (a *API) publishAndWait(r *Request, longest time.Duration) error {
 	}
 	result, err := r.awaitResult(waiter, r.Queue, receipt.ID, longest)
 	r.logUnreadResult(r.Queue, err)
+	// After a skip, a repeat or another caller's upsert, the id is that of a message which this key did not write.
+	if result != nil && result.Publisher != r.Caller.KeyID && !r.Caller.Has(auth.Read) {
+		return forbidden("Message '%s' has ended, but another caller published it, "+
+			"so its result needs the ability read.", receipt.ID)
+	}
 	reply := append(appendReceipt(nil, r.Queue, receipt), `,"result":`...)
 	return sendJSON(r.Ctx, statusOf(receipt), append(webhooks.AppendResult(reply, result), '}'))
 }

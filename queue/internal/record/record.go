@@ -157,6 +157,7 @@ type Notes struct {
 	ExpireAfterMs *int64 // set if its expiry moves with its due time; 0 is never
 	KeepResult    bool   `wire:"optional"`
 	ThenQueue     string `wire:"optional"`
+	Publisher     string `wire:"optional"` // the scoped key that gave it its data, if it keeps its result
 	Job           *Membership
 	Answer        *Answer // to the attempt that is under way
 }

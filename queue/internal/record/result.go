@@ -20,6 +20,7 @@ type Ending struct {
 type Result struct {
 	Ending
 	At, Serial int64
+	Publisher  string `wire:"optional"` // as in its message's notes
 }
 
 // A Membership is the table of a message's part in a job. scripts/result/jobs.lua explains it.

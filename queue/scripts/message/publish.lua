@@ -1,7 +1,7 @@
 -- publish {id, payloadAt, key, delayMs, runAt, upsert, skip, notes, dedupeMs, idempotencyKey, units, origin,
--- upgrades, isReport}: absent -> ready or delayed. With `upsert` it replaces a waiting or dead message. `origin` is
--- what an imported or restored message brings with it. An `idempotencyKey` is remembered among the ids.
--- Outcomes: created, upserted, skipped, exists, leased, merged, too_large, queue_full, store_full,
+-- upgrades, isReport, publisher}: absent -> ready or delayed. With `upsert` it replaces a waiting or dead message.
+-- `origin` is what an imported or restored message brings with it. An `idempotencyKey` is remembered among the ids.
+-- Outcomes: created, upserted, skipped, exists, leased, merged, foreign_then, too_large, queue_full, store_full,
 -- and those of refusalOfNotes.
 
 -- The commonest receipt is the shortest: without a state, the message is ready as of now.
@@ -58,6 +58,9 @@ end
 -- beginLife applies the notes of a message that has just been published in an upgraded queue.
 local function beginLife(m, o, at)
   results.forget(m[ID])
+  if notes(m).keepResult then
+    setNote(m, "publisher", o.publisher)
+  end
   if not o.origin then
     expiry.start(m, at)
   end

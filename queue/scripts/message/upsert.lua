@@ -21,7 +21,16 @@ local function newMembers(m, o)
   return members
 end
 
+-- A scoped key may not inherit the `then` of another's message, as that queue may be outside its scope.
+local function keepsForeignThen(m, o)
+  local old, givesThen = notes(m), o.notes and o.notes.thenQueue
+  return o.publisher and old.thenQueue and old.publisher ~= o.publisher and not givesThen
+end
+
 function upsert.refusal(m, o)
+  if keepsForeignThen(m, o) then
+    return "foreign_then"
+  end
   local members = newMembers(m, o)
   if not members or #members == 1 then
     return nil
