@@ -110,13 +110,13 @@ func (a *auditor) checkPush(push rig.Push) {
 	}
 }
 
-// checkData holds a message's data against one of the description's schemas.
-func (a *auditor) checkData(schema string, message rig.Envelope) {
+// checkData holds JSON text against one of the description's schemas.
+func (a *auditor) checkData(schema string, text []byte) {
 	a.t.Helper()
 	var data any
-	err := json.Unmarshal(message.Data, &data)
+	err := json.Unmarshal(text, &data)
 	if err := cmp.Or(err, a.description.Components.Schemas[schema].Value.VisitJSON(data)); err != nil {
-		a.t.Errorf("%s is no %s: %v", message.Data, schema, err)
+		a.t.Errorf("%s is no %s: %v", text, schema, err)
 	}
 }
 

@@ -36,7 +36,7 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [VALIDATION_ERROR, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, CONFLICT, QUEUE_FULL, SERVICE_UNAVAILABLE, INTERNAL_ERROR]}
+        code: {type: string, enum: [VALIDATION_ERROR, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, CONFLICT, QUEUE_FULL, NO_ANSWER, SERVICE_UNAVAILABLE, INTERNAL_ERROR]}
         message: *text
         resource: {type: object, required: [type, id], properties: {type: *text, id: *text, queue: *text}}
         details: {type: object}
@@ -540,6 +540,7 @@ components:
       properties: {at: *at, reason: *text, method: *text, query: *text, headers: *texts, body: *text, size: *count}
     Sources: {type: object, required: [sources], properties: {sources: {type: array, items: {$ref: "#/components/schemas/Source"}}}}
     Reception: {type: object, required: [outcome], properties: {outcome: *outcome}}
+    Unanswered: {type: object, required: [outcome, messageId], properties: {outcome: *outcome, messageId: *text}}
 
     # Schedules
     ScheduleSettings:

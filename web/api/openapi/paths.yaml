@@ -622,7 +622,11 @@ paths:
         "200":
           description: Every copy is stored. A handshake, and a source with a `reply`, have answers of their own.
           content: {application/json: {schema: {$ref: "#/components/schemas/Reception"}}, "*/*": {}}
-        default: {$ref: "#/components/responses/Refusal"}
+        default:
+          description: |
+            A refusal, or what a source with the reply `result` gives: the receiver's own status and body,
+            202 with `Unanswered` once its `waitMs` has passed, or 502 with the code `NO_ANSWER`.
+          content: {application/json: {schema: {anyOf: [$ref: "#/components/schemas/Refusal", $ref: "#/components/schemas/Unanswered", {}]}}, "*/*": {}}
     put: {<<: *receive, operationId: receivePut}
     patch: {<<: *receive, operationId: receivePatch}
     get: {operationId: receiveGet, tags: [Sources], summary: Receive a webhook in a query, security: [], responses: *received}
