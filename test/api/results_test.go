@@ -66,7 +66,9 @@ type delivery struct {
 // pull leases what it can get within waitMs.
 func (s *scene) pull(count, waitMs int) []delivery {
 	s.t.Helper()
-	pull := JSON{"count": count, "prefetch": 100, "consumerId": "worker", "visibilityTimeoutMs": 600_000, "waitMs": waitMs}
+	pull := JSON{
+		"count": count, "prefetch": 100, "consumerId": "worker", "visibilityTimeoutMs": 600_000, "waitMs": waitMs,
+	}
 	return rig.As[struct{ Messages []delivery }](s.Post(s.path+"/consume", pull)).Messages
 }
 
@@ -108,7 +110,7 @@ func TestAnAcksBodyIsTheResult(t *testing.T) {
 			_ = zipper.Close()
 			largest := strings.Repeat("x", 1<<20)
 			for _, c := range []struct{ contentType, encoding, body, want string }{
-				{"application/json", "", `{"n": 1.0}`, `"status":null,"contentType":"application/json","data":{"n": 1.0}}`},
+				{"application/json", "", `{"n": 1.0}`, `"contentType":"application/json","data":{"n": 1.0}}`},
 				{"application/json", "", `{"n": `, `"data":"{\"n\": "}`},
 				{"application/json", "", ``, `"contentType":null,"data":null}`},
 				{"application/json", "gzip", zipped.String(), `"data":{"n":1}}`},
@@ -121,7 +123,7 @@ func TestAnAcksBodyIsTheResult(t *testing.T) {
 				answer := s.ask(JSON{"data": 1})
 				worker := s.withHeader("Content-Type", c.contentType, "Content-Encoding", c.encoding)
 				s.want(worker.Post(s.take().LeaseURL+"/ack", c.body), 200, `"settled":true`)
-				s.want(answer(), 201, `"result":{"state":"done"`, c.want)
+				s.want(answer(), 201, `"result":{"state":"done","status":null`, c.want)
 			}
 		},
 
@@ -139,8 +141,8 @@ func TestAnAcksBodyIsTheResult(t *testing.T) {
 
 		"a socket gives it in the frame": func(s *scene) {
 			answer := s.ask(JSON{"id": "m", "data": 1, "group": "acme"})
-			socket, response, err := websocket.DefaultDialer.Dial(
-				"ws"+strings.TrimPrefix(s.URL, "http")+s.path+"/subscribe", http.Header{"Authorization": {"Bearer " + s.Token}})
+			url := "ws" + strings.TrimPrefix(s.URL, "http") + s.path + "/subscribe"
+			socket, response, err := websocket.DefaultDialer.Dial(url, http.Header{"Authorization": {"Bearer " + s.Token}})
 			if err != nil {
 				s.t.Fatal(err)
 			}
@@ -191,7 +193,8 @@ func TestResultsWithOtherFeatures(t *testing.T) {
 
 		"only the last attempt gives one and a replay gives another": func(s *scene) {
 			next := s.beside("next")
-			answer := s.ask(JSON{"id": "m", "data": 1, "then": next.queue, "retry": JSON{"maxAttempts": 2, "baseMs": 0}})
+			twice := JSON{"maxAttempts": 2, "baseMs": 0}
+			answer := s.ask(JSON{"id": "m", "data": 1, "then": next.queue, "retry": twice})
 			s.Post(s.take().LeaseURL+"/fail", JSON{"error": "first"})
 			s.Post(s.take().LeaseURL+"/fail", JSON{"error": "second"})
 			s.want(answer(), 201, `"state":"dead"`, `"reason":"second"`, "!first")

@@ -105,10 +105,11 @@ func TestAStoppingGatewayAnswersItsWaitingCallers(t *testing.T) {
 // crowd has callers publish a body and wait, until the function that it gives makes them hang up.
 func (s *scene) crowd(callers int, body string) (leave func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())
+	url := s.URL + s.path + "/messages" + longWait
 	var calls sync.WaitGroup
 	for range callers {
 		calls.Go(func() {
-			request, _ := http.NewRequestWithContext(ctx, "POST", s.URL+s.path+"/messages"+longWait, strings.NewReader(body))
+			request, _ := http.NewRequestWithContext(ctx, "POST", url, strings.NewReader(body))
 			request.Header.Set("Authorization", "Bearer "+s.Token)
 			if response, err := http.DefaultClient.Do(request); err == nil {
 				s.t.Errorf("a caller got %s before it left", response.Status)

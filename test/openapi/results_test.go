@@ -17,7 +17,9 @@ func useResults(a *auditor, c *rig.Client) {
 	a.checkData("MessageReport", lease(c, "reports").Data)
 
 	for _, end := range []struct{ id, verb, body string }{
-		{"bytes", "ack", "\x00\xff"}, {"large", "ack", strings.Repeat("x", 1<<20+1)}, {"dead", "dead", `{"error":"no"}`},
+		{"bytes", "ack", "\x00\xff"},
+		{"large", "ack", strings.Repeat("x", 1<<20+1)},
+		{"dead", "dead", `{"error":"no"}`},
 	} {
 		message := object{"idempotencyKey": end.id, "data": 1, "keepResult": true}
 		c.Post(messages, message)
