@@ -253,7 +253,7 @@ components:
       properties: {limit: {type: integer, minimum: 1, maximum: 1000000}, perMs: {<<: *ms, minimum: 1}}
     Settings:
       type: object
-      required: [paused, concurrency, rate, delayMs, visibilityTimeoutMs, retry, debounce, dedupeMs, maxDepth, maxMessageBytes, notify, history, limits, expireAfterMs]
+      required: [paused, concurrency, rate, delayMs, visibilityTimeoutMs, retry, debounce, dedupeMs, maxDepth, maxMessageBytes, notify, history]
       properties: &settings
         paused: *flag
         concurrency: {<<: *count, description: The cap over all consumers together; 0 is none.}
