@@ -31,13 +31,12 @@ const (
 	ErrStoreFull  = Kind("store_full")
 	ErrBusy       = Kind("busy")
 
-	ErrNoLimit        = Kind("no_limit")
-	ErrLimitInUse     = Kind("limit_in_use")
-	ErrExpiresFirst   = Kind("expires_first")
-	ErrDebounced      = Kind("debounced")
-	ErrNoResult       = Kind("no_result")
-	ErrForeignThen    = Kind("foreign_then")
-	ErrTooManyWaiters = Kind("too_many_waiters")
+	ErrNoLimit      = Kind("no_limit")
+	ErrLimitInUse   = Kind("limit_in_use")
+	ErrExpiresFirst = Kind("expires_first")
+	ErrDebounced    = Kind("debounced")
+	ErrNoResult     = Kind("no_result")
+	ErrForeignThen  = Kind("foreign_then")
 
 	ErrNoJob       = Kind("no_job")
 	ErrInJob       = Kind("in_job")
@@ -131,9 +130,6 @@ func (e *Error) resultText() string {
 	case ErrForeignThen:
 		return fmt.Sprintf("Message '%s' has a then that another caller gave it. "+
 			"Give then in the upsert too, naming a queue to which this key may publish.", e.Name)
-	case ErrTooManyWaiters:
-		return fmt.Sprintf("This gateway has %d callers waiting for results already. Nothing was stored; "+
-			"retry shortly, or do not wait.", MaxWaiters)
 	case ErrNoJob:
 		return fmt.Sprintf("job '%s' not found.", e.Name)
 	case ErrInJob:

@@ -51,8 +51,7 @@ type waited struct {
 
 // waitFor begins to wait for a result. The function that it gives returns once that is over.
 func (q *fixture) waitFor(ctx context.Context, id string, early bool) func() (*queue.Result, error) {
-	waiter, err := q.Results.NewWaiter()
-	q.ok(err)
+	waiter := q.Results.NewWaiter()
 	waiter.Early = early
 	over := make(chan waited, 1)
 	go func() {
@@ -159,17 +158,14 @@ func TestResults(t *testing.T) {
 		q.wantErr(second(dropped()), queue.ErrNoResult)
 	})
 
-	behaviour(t, "a caller who leaves cancels nothing, and too many callers are refused", func(q *fixture) {
+	behaviour(t, "a caller who leaves cancels nothing, and is no longer counted", func(q *fixture) {
 		q.put(keeping("m"))
 		ctx, leave := context.WithCancel(q.ctx)
 		over := q.waitFor(ctx, "m", false)
-		for range queue.MaxWaiters - 1 {
-			q.ok(second(q.Results.NewWaiter()))
-		}
-		q.wantErr(second(q.Results.NewWaiter()), queue.ErrTooManyWaiters)
+		q.equal(q.Results.Waiting(), 1)
 		leave()
 		q.ok(second(over()))
-		q.equal(q.Results.Waiting(), queue.MaxWaiters-1)
+		q.equal(q.Results.Waiting(), 0)
 		q.take("m")
 	})
 

@@ -10,11 +10,8 @@ import (
 	"sluice/queue/internal/commit"
 )
 
-// Bounds on the callers who wait for a result.
-const (
-	MaxWaiters      = 10_000 // on one gateway
-	MaxResultWaitMs = 5 * 60 * 1000
-)
+// MaxResultWaitMs is the longest that a caller may wait for a result.
+const MaxResultWaitMs = 5 * 60 * 1000
 
 // A Waiter is one caller's right to wait for a result. It is taken before the message is published,
 // so that a caller who is refused has stored nothing.
@@ -26,12 +23,10 @@ type Waiter struct {
 	close func()
 }
 
-// NewWaiter fails with [ErrTooManyWaiters]. The caller must close what it gives.
-func (rs Results) NewWaiter() (*Waiter, error) {
-	if !rs.waiters.admit() {
-		return nil, &Error{Kind: ErrTooManyWaiters}
-	}
-	return &Waiter{core: rs.core, close: sync.OnceFunc(rs.waiters.dismiss)}, nil
+// NewWaiter counts a caller in. The caller must close what it gives.
+func (rs Results) NewWaiter() *Waiter {
+	rs.waiters.admit()
+	return &Waiter{core: rs.core, close: sync.OnceFunc(rs.waiters.dismiss)}
 }
 
 // Waiting counts the waiters that are open.
@@ -79,14 +74,10 @@ type waiters struct {
 	byQueue map[string]map[string]map[chan struct{}]bool // and then by message id
 }
 
-func (ws *waiters) admit() bool {
+func (ws *waiters) admit() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if ws.count >= MaxWaiters {
-		return false
-	}
 	ws.count++
-	return true
 }
 
 func (ws *waiters) dismiss() {

@@ -63,6 +63,7 @@ func New(cfg Config) *API {
 	a := &API{Config: cfg, started: time.Now()}
 	a.Consumers.limit = cfg.Pulls.MaxConsumers
 	a.Consumers.connections = cfg.Budget.Connections
+	a.Consumers.broker = cfg.Broker
 	a.Bodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Bodies}
 	a.settleBodies = intake.BodyReader{Arriving: cfg.Budget.Arriving, Whole: cfg.Budget.Settles}
 	a.open, a.close = context.WithCancel(context.Background())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"sluice/queue"
 	"sluice/queue/budget"
 )
 
@@ -11,12 +12,15 @@ import (
 type ConsumerLimit struct {
 	limit       int // of consumers alone
 	connections budget.Connections
+	broker      *queue.Broker // it counts the waiters
 
-	mu                 sync.Mutex
-	consumers, waiters int
+	mu        sync.Mutex
+	consumers int
 }
 
-func (l *ConsumerLimit) isFull() bool { return l.consumers+l.waiters >= l.connections.MaxConsumers() }
+func (l *ConsumerLimit) isFull() bool {
+	return l.consumers+l.broker.Results.Waiting() >= l.connections.MaxConsumers()
+}
 
 // Enter counts a consumer in, or says why there is no room.
 func (l *ConsumerLimit) Enter() error {
@@ -37,19 +41,14 @@ func (l *ConsumerLimit) Leave() {
 	l.consumers--
 }
 
-func (l *ConsumerLimit) enterWaiter() error {
+// enterWaiter gives a waiter, which must be closed, or says why there is no room.
+func (l *ConsumerLimit) enterWaiter() (*queue.Waiter, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.waiters >= l.connections.MaxWaiters() || l.isFull() {
-		return unavailable(fmt.Sprintf("This gateway has %d callers waiting for results, and no connection for "+
-			"another. Nothing was stored; retry shortly, or do not wait.", l.waiters))
+	waiting := l.broker.Results.Waiting()
+	if waiting >= l.connections.MaxWaiters() || l.isFull() {
+		return nil, unavailable(fmt.Sprintf("This gateway has %d callers waiting for results, and no connection for "+
+			"another. Nothing was stored; retry shortly, or do not wait.", waiting))
 	}
-	l.waiters++
-	return nil
-}
-
-func (l *ConsumerLimit) leaveWaiter() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiters--
+	return l.broker.Results.NewWaiter(), nil
 }

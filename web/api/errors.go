@@ -162,7 +162,7 @@ func errorOfRefusal(refusal *queue.Error) *Error {
 		e.Status, e.Code = fiber.StatusRequestEntityTooLarge, codeInvalid
 	case queue.ErrQueueFull, queue.ErrTooManyJobs:
 		e.Status, e.Code, e.Details = fiber.StatusTooManyRequests, codeQueueFull, fiber.Map{"retryable": true}
-	case queue.ErrStoreFull, queue.ErrBusy, queue.ErrTooManyWaiters:
+	case queue.ErrStoreFull, queue.ErrBusy:
 		e.Status, e.Code = fiber.StatusServiceUnavailable, codeUnavailable
 	case queue.ErrNameTaken, queue.ErrTooMany:
 	default:

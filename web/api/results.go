@@ -33,11 +33,7 @@ func (r *Request) waitOf() (longest time.Duration, given bool, err error) {
 // newWaiter gives the right to wait for a result, which the request then has until its reply has been written.
 // Take it before publishing, so that a caller who is refused has stored nothing.
 func (r *Request) newWaiter() (*queue.Waiter, error) {
-	if err := r.api.Consumers.enterWaiter(); err != nil {
-		return nil, err
-	}
-	intake.AfterReply(r.Ctx, r.api.Consumers.leaveWaiter)
-	waiter, err := r.api.Broker.Results.NewWaiter()
+	waiter, err := r.api.Consumers.enterWaiter()
 	if err == nil {
 		intake.AfterReply(r.Ctx, waiter.Close)
 	}
