@@ -47,7 +47,7 @@ func TestProbes(t *testing.T) {
 		q.equal(q.message("a").Spent, 0)
 	})
 
-	underLimits(t, "two targets that are down look for a probe, and a limit holds back every message", func(q *fixture) {
+	underLimits(t, "two targets that are down look for a probe, and a limit holds back everything", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
 		q.under(q.name, "api")
 		for _, name := range []string{"hook", "other"} {

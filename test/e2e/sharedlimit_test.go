@@ -44,7 +44,8 @@ func bySocket(hello rig.JSON) consumerKind {
 			t.Fatal(err)
 		}
 		go func() { // reading answers the gateway's pings
-			for conn.ReadJSON(new(any)) == nil {
+			for open := true; open; {
+				open = conn.ReadJSON(new(any)) == nil
 			}
 		}()
 		return func() {}
