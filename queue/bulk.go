@@ -114,7 +114,7 @@ func (ms Messages) Purge(ctx context.Context, queue string, filter Filter, curso
 		blockedSection, delayedSection, urgentSection, readySection, groupedSection, deadSection, doneSection,
 	})
 	// A result may have outlived its message's place in the history.
-	if cursor == "" && (filter == Filter{} || filter == Filter{State: Done}) {
+	if cursor == "" && filter == (Filter{}) {
 		if err := ms.forgetResults(ctx, queue); err != nil {
 			return 0, "", err
 		}

@@ -98,6 +98,25 @@ func TestExpiry(t *testing.T) {
 		q.take("at up")
 	})
 
+	behaviour(t, "a replay takes the queue's setting as it is then", func(q *fixture) {
+		q.configure(func(s *queue.Settings) { s.ExpireAfterMs = 500 })
+		q.publish("m")
+		q.advance(time.Second)
+		q.configure(func(s *queue.Settings) { s.ExpireAfterMs = 0 })
+		q.ok(second(q.Messages.Replay(q.ctx, q.name, "m")))
+		q.advance(time.Minute)
+		q.take("m")
+	})
+
+	behaviour(t, "a batch cannot be moved past the expiry of one of its messages", func(q *fixture) {
+		q.debounce("all")
+		q.put(expiring(draft("head@k"), time.Minute), expiring(draft("member@k"), 2*time.Minute))
+		q.advance(2 * time.Second)
+		q.settle(queue.Release, q.take("head")...)
+		q.wantErr(second(q.Messages.Retime(q.ctx, q.name, "head", queue.NewTime{RunAt: q.now() + 180_000})),
+			queue.ErrExpiresFirst)
+	})
+
 	behaviour(t, "it moves with a message's time, unless it was given as an instant", func(q *fixture) {
 		q.put(expiring(draft("after"), time.Second), expiringAt(draft("at"), epoch+1000))
 		inAMinute := queue.Retiming{DelayMs: 60_000}

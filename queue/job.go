@@ -72,7 +72,7 @@ func (js Jobs) Close(ctx context.Context, queue, id string) (Job, error) {
 	return js.Get(ctx, queue, id)
 }
 
-// List gives up to limit open jobs, newest first, and then as many of those that finished last.
+// List gives up to limit of the open jobs, and then as many of those that finished last. Each part is newest first.
 func (js Jobs) List(ctx context.Context, queue string, limit int) ([]Job, error) {
 	if err := CheckRange("limit", limit, 1, MaxBatch); err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (c *core) reportDraft(queue string, t *tasks, i int) (to string, _ Draft, _
 		return "", Draft{}, err
 	}
 	draft := outboxDraft(queue, t.queue.CreatedAt, at, serial, c.reportData(queue, &r, t.bodies[i]))
-	draft.Group, draft.report = r.Group, true
+	draft.Group, draft.SkipDebounce, draft.report = r.Group, true, true
 	return r.ThenQueue, draft, nil
 }
 
@@ -115,7 +115,28 @@ func (c *core) report(ctx context.Context, queue string, t *tasks) error {
 		return failures
 	}
 	_, err := c.do(ctx, commit.NewRequest(queue).Add("reported", struct{ Entries []string }{stored}))
-	return errors.Join(failures, err)
+	if err != nil || failures != nil {
+		return errors.Join(failures, err)
+	}
+	for to := range drafts {
+		c.forgetSooner(ctx, to, drafts[to])
+	}
+	return nil
+}
+
+// sentReportDedupeMs is how long a report's id is remembered once it has left its outbox. By then only a gateway
+// that has already read it can send it again, and a day of a busy queue's ids would fill the store.
+const sentReportDedupeMs = 10 * 60 * 1000
+
+func (c *core) forgetSooner(ctx context.Context, queue string, reports []Draft) {
+	fields := struct {
+		IDs []string
+		Ms  int64
+	}{Ms: sentReportDedupeMs}
+	for i := range reports {
+		fields.IDs = append(fields.IDs, reports[i].ID)
+	}
+	_, _ = c.do(ctx, commit.NewRequest(queue).Add("forgetSooner", fields)) // or else they go after a day
 }
 
 // reportBeforeDrop finishes a queue's open jobs and empties its outbox of reports. The queue is deleted even if

@@ -169,6 +169,16 @@ func TestResults(t *testing.T) {
 		q.take("m")
 	})
 
+	behaviour(t, "a purge of what is done leaves the result of a dead message", func(q *fixture) {
+		q.put(keeping("m"))
+		q.settle(queue.Bury, q.take("m")...)
+		_, _, err := q.Messages.Purge(q.ctx, q.name, queue.Filter{State: queue.Done}, "")
+		q.ok(err)
+		result, err := q.Results.Get(q.ctx, q.name, "m")
+		q.ok(err)
+		q.equal(result.State, queue.Dead)
+	})
+
 	behaviour(t, "a purge erases results, even those that the history no longer has", func(q *fixture) {
 		q.configure(func(s *queue.Settings) { s.History.Count = 1 })
 		q.put(keeping("a"), keeping("b"), keeping("dead"))

@@ -151,15 +151,16 @@ type Notes struct {
 	Bounces  int   `wire:"optional"`
 	MissedAt int64 `wire:"optional"` // when its push last failed to reach a target
 
-	Group         string `wire:"optional"`
-	Priority      *int
-	ExpiresAt     int64  `wire:"optional"`
-	ExpireAfterMs *int64 // set if its expiry moves with its due time; 0 is never
-	KeepResult    bool   `wire:"optional"`
-	ThenQueue     string `wire:"optional"`
-	Publisher     string `wire:"optional"` // the scoped key that gave it its data, if it keeps its result
-	Job           *Membership
-	Answer        *Answer // to the attempt that is under way
+	Group          string `wire:"optional"`
+	Priority       *int
+	ExpiresAt      int64  `wire:"optional"`
+	ExpireAfterMs  *int64 // set if its expiry moves with its due time; 0 is never
+	InheritsExpiry bool   `wire:"optional"` // its ExpireAfterMs is the queue's
+	KeepResult     bool   `wire:"optional"`
+	ThenQueue      string `wire:"optional"`
+	Publisher      string `wire:"optional"` // who gave it its data, if it keeps its result
+	Job            *Membership
+	Answer         *Answer // to the attempt that is under way
 }
 
 // NeedUpgrade reports whether only an upgraded queue can hold a message with these notes.

@@ -86,10 +86,9 @@ local function messagesOf(chosen)
   for i, lineup in ipairs(chosen) do
     if not lineup.entries then
       lineup.entries = lineup.name and groups.firstEntries(lineup.name, lineup.count) or state.firstPlain(lineup.count)
-      lineup.count = 0
     end
-    lineup.count = lineup.count + 1
-    entries[i] = lineup.entries[lineup.count] or damaged("an index of ready messages is shorter than its count")
+    lineup.taken = (lineup.taken or 0) + 1
+    entries[i] = lineup.entries[lineup.taken] or damaged("an index of ready messages is shorter than its count")
   end
   return state.messagesOf("ready", entries)
 end

@@ -15,7 +15,7 @@ local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {
 local health, schedules, lastCall, rows = {}, {}, {}, {}
 local runs, unanswered, probes, settings = {}, {}, {}, {}
 local groups, expiry, results, jobs = {}, {}, {}, {}
-local limits, places, groupPlaces, limitRate = {}, {}, {}, {}
+local limits, places, groupPlaces, limitRate, misses = {}, {}, {}, {}, {}
 
 -- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
 local operations = {}
@@ -56,6 +56,10 @@ local function wake(name)
     call.woken = call.woken or {}
     call.woken[name] = true
   end
+end
+
+local function copyOf(value)
+  return (unpackValues(pack(value)))
 end
 
 -- notes gives the fields that most messages lack.

@@ -23,7 +23,7 @@ local function useOf(l, group)
   return l.editedGroups[group] or stored:get(fieldOf(l, group)) or IDLE
 end
 
--- edit gives a group's use, which groupPlaces.reserve then reviews and stores.
+-- edit gives a group's use, which groupPlaces.update then reviews and stores.
 local function edit(l, group)
   local use = useOf(l, group)
   if use == IDLE then
@@ -97,7 +97,7 @@ local function roomUnder(l, group)
   if not reservation then
     return free(l, use)
   elseif reservation.queue ~= call.queue then
-    return 0
+    return free(l, use) - 1
   end
   return min(free(l, use), #use[WAITING] > 0 and 1 or NEVER)
 end
@@ -115,16 +115,23 @@ function groupPlaces.room(group)
   return room, limitName
 end
 
+local function ownPosition(waiting)
+  for position, name in ipairs(waiting) do
+    if name == call.queue then
+      return position
+    end
+  end
+  return nil
+end
+
 -- await limits a group in this queue, until the named limit has a place for it.
 function groupPlaces.await(group, limitName)
   groups.limit(group, limitName)
+  misses.noteRefusal(call.limits[limitName], group)
   local waiting = edit(call.limits[limitName], group)[WAITING]
-  for _, name in ipairs(waiting) do
-    if name == call.queue then
-      return
-    end
+  if not ownPosition(waiting) then
+    waiting[#waiting + 1] = call.queue
   end
-  waiting[#waiting + 1] = call.queue
 end
 
 local function endReservation(l, group)
@@ -135,35 +142,36 @@ end
 
 -- noteLeases ends the reservations that the call has used.
 function groupPlaces.noteLeases(l)
-  for group in pairs(l.state.reservations) do
-    if call.leasedByGroup[group] then
+  for group, reservation in pairs(l.state.reservations) do
+    if reservation.queue == call.queue and call.leasedByGroup[group] then
       endReservation(l, group)
     end
   end
 end
 
--- offer lets a group go on in this queue, and reports whether it has a message here.
-local function offer(group)
-  local hasMessage = groups.unlimit(group)
-  if hasMessage then
-    wake(call.queue)
+-- offer lets a group go on in this queue, and reports whether the queue can use a place for it.
+local function offer(l, group)
+  if not l.isMine or not groups.unlimit(group) then
+    return false
   end
-  return hasMessage
+  wake(call.queue)
+  return not rules.paused
 end
 
 local function reviewReservations(l)
   for group, reservation in pairs(l.state.reservations) do
-    local isMine = reservation.queue == call.queue
-    if isMine and not reservation.seen then
+    if reservation.queue == call.queue and not reservation.seen then
       reservation.seen = true
       limits.save(l)
-      if not l.isMine or not offer(group) or rules.paused then
+      local isWanted = offer(l, group)
+      if not isWanted then
         endReservation(l, group)
       end
     elseif reservation.endsAt <= l.now then
       if not reservation.seen then
         limits.revise(l) -- or its queue would go on waiting to be told
       end
+      misses.note(l, reservation.queue, group)
       endReservation(l, group)
     end
   end
@@ -173,13 +181,14 @@ end
 local function reserveForNext(l, group, waiting)
   while #waiting > 0 do
     local name = table.remove(waiting, 1)
-    local isMine = name == call.queue
-    local isWanted = (isMine and l.isMine and offer(group) and not rules.paused)
-      or (not isMine and limits.queuesOf(l)[name])
+    local isMine, isWanted = name == call.queue, limits.queuesOf(l)[name]
+    if isMine then
+      isWanted = offer(l, group)
+    end
     if isWanted and isMine and #waiting == 0 then
       return -- there is nobody to keep it from
     elseif isWanted then
-      l.state.reservations[group] = { queue = name, endsAt = l.now + places.RESERVED_MS, seen = isMine }
+      l.state.reservations[group] = { queue = name, endsAt = l.now + misses.takeKeepMs(l, name, group), seen = isMine }
       limits.save(l)
       wake(name)
       return
@@ -187,12 +196,25 @@ local function reserveForNext(l, group, waiting)
   end
 end
 
--- reserve passes on the room that groups have gained, and stores their use.
-function groupPlaces.reserve(l)
+-- passOn gives a group's free places to the queues that wait. While one is reserved, this queue may use the others.
+local function passOn(l, group, use)
+  local waiting = use[WAITING]
+  if not l.state.reservations[group] and free(l, use) > 0 then
+    reserveForNext(l, group, waiting)
+  end
+  local position = l.state.reservations[group] and free(l, use) > 1 and ownPosition(waiting)
+  if position then
+    table.remove(waiting, position)
+    offer(l, group)
+  end
+end
+
+-- update ends the reservations that are over, passes on the room that groups have gained, and stores their use.
+function groupPlaces.update(l)
   reviewReservations(l)
   for group, use in pairs(l.editedGroups) do
-    if #use[WAITING] > 0 and not l.state.reservations[group] and free(l, use) > 0 then
-      reserveForNext(l, group, use[WAITING])
+    if #use[WAITING] > 0 then
+      passOn(l, group, use)
     end
     local isIdle = next(use[HELD]) == nil and use[RATE_USED] == 0 and #use[WAITING] == 0
     stored:set(fieldOf(l, group), not isIdle and use)

@@ -36,7 +36,10 @@ function limits.revise(l)
 end
 
 local function newState()
-  return { serial = now, revision = now, writtenAt = now, skewMs = 0, rateUsed = 0, users = {}, reservations = {} }
+  return {
+    serial = now, revision = now, writtenAt = now, skewMs = 0, rateUsed = 0,
+    users = {}, reservations = {}, misses = {},
+  }
 end
 
 local function open(name)
@@ -119,12 +122,12 @@ end
 
 -- change takes the queue out of its limits, and puts it under the named ones. Its running messages go with it.
 function limits.change(names)
+  if pack(rules and rules.limits or false) == pack(names or false) then
+    return
+  end
   local before, wanted = rules and limits.ofQueue() or EMPTY, {}
   for _, name in ipairs(names or EMPTY) do
     wanted[name] = true
-  end
-  if #before == 0 and not names then
-    return
   end
   groups.recountRunning()
   for _, l in ipairs(before) do
@@ -132,6 +135,7 @@ function limits.change(names)
       setMember(l, false)
       places.leave(l)
       groupPlaces.leave(l)
+      misses.leave(l)
     end
   end
   for name in pairs(wanted) do
@@ -166,7 +170,7 @@ function operations.deleteLimit(o)
   end
   l.now, l.rules = NEVER - 1, CLOSED -- by then all that it remembers has run out
   limitRate.forgetOld(l)
-  groupPlaces.reserve(l)
+  groupPlaces.update(l)
   l.now = now + l.state.skewMs
   limits.save(l)
   call.limits[o.name] = nil

@@ -61,6 +61,7 @@ local function review(l)
   for name, user in pairs(users) do
     if user.reserved > 0 and user.reservedUntil <= l.now then
       user.wanted, user.reserved = 0, 0
+      misses.note(l, name)
       limits.save(l)
     end
     spare = spare - user.reserved
@@ -73,8 +74,25 @@ local function review(l)
   return waiting, spare
 end
 
--- reserve deals the spare places out to the waiting queues in turn.
-function places.reserve(l)
+-- reserve gives a queue up to that many places, and says how many.
+local function reserve(l, name, most)
+  local user = l.state.users[name]
+  -- More places do not make a reservation last longer, or an absent queue could gather them all.
+  if user.reserved == 0 then
+    local keepMs = misses.takeKeepMs(l, name)
+    user.reservedUntil = l.now + keepMs
+    if keepMs > RESERVED_MS then
+      user.wanted = 1 -- no more than that may stand idle for long
+    end
+  end
+  local given = min(most, user.wanted - user.reserved)
+  user.reserved, user.turn = user.reserved + given, limits.nextSerial(l)
+  wake(name)
+  return given
+end
+
+-- update ends the reservations that have run out, and deals the spare places out to the waiting queues in turn.
+function places.update(l)
   local users = l.state.users
   local waiting, spare = review(l)
   if spare > 0 and #waiting > 1 then
@@ -83,16 +101,10 @@ function places.reserve(l)
   while spare > 0 and #waiting > 0 do
     local portion, stillWaiting = max(1, math.floor(spare / #waiting)), {}
     for _, name in ipairs(waiting) do
-      local user = users[name]
-      local given = min(portion, spare, user.wanted - user.reserved)
-      if given > 0 then
-        -- More places do not make a reservation last longer, or an absent queue could gather them all.
-        user.reservedUntil = user.reserved > 0 and user.reservedUntil or l.now + RESERVED_MS
-        user.reserved, user.turn = user.reserved + given, limits.nextSerial(l)
-        spare = spare - given
-        wake(name)
+      if spare > 0 then
+        spare = spare - reserve(l, name, min(portion, spare))
       end
-      if user.wanted > user.reserved then
+      if users[name].wanted > users[name].reserved then
         stillWaiting[#stillWaiting + 1] = name
       end
     end
@@ -119,7 +131,7 @@ function places.claim(l, wanted)
   if userOf(l).reserved > 0 then
     edit(l).reservedUntil = l.now + RESERVED_MS -- it has come for them, however late
   end
-  places.reserve(l)
+  places.update(l)
   return max(0, min(userOf(l).reserved, free(l)))
 end
 
@@ -130,7 +142,7 @@ end
 
 function places.keepOne(l, ms)
   want(l, 1, 1)
-  edit(l).reservedUntil = l.now + ms
+  edit(l).reservedUntil = l.now + max(ms, misses.takeKeepMs(l, call.queue))
 end
 
 -- nextDueAt is when a reservation runs out.

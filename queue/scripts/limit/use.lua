@@ -19,7 +19,7 @@ function limits.refresh()
   end
   for _, l in pairs(call.limits or EMPTY) do
     limitRate.forgetOld(l)
-    groupPlaces.reserve(l)
+    groupPlaces.update(l)
   end
 end
 
@@ -71,6 +71,9 @@ local function endClaim(claim, own)
     stillWanted = min(claim.wanted - claim.allowed, groups.available())
   end
   for i, l in ipairs(own) do
+    if stillWanted > 0 and i <= claim.tightest then
+      misses.noteRefusal(l)
+    end
     if stillWanted > 0 and i < claim.tightest and keepsEarlierPlaces(tightest) then
       places.keepOne(l, 2 * ASK_AGAIN_MS)
     else
@@ -88,6 +91,7 @@ function limits.conclude()
   for _, l in ipairs(own) do
     limitRate.use(l)
     groupPlaces.noteLeases(l)
+    misses.forgetOver(l)
   end
   if queue and call.claim then
     endClaim(call.claim, own)
@@ -100,7 +104,7 @@ function limits.conclude()
   call.hasGranted = true
   limits.refresh()
   for _, l in pairs(call.limits or EMPTY) do
-    places.reserve(l)
+    places.update(l)
     if l.isMine then
       local dueAt = min(places.nextDueAt(l), groupPlaces.nextDueAt(l), limitRate.nextDueAt(l))
       clock.askAgainAt(max(now, dueAt - l.state.skewMs))

@@ -89,7 +89,11 @@ local function mergeable(head)
 end
 
 -- A batch expires with the first of its messages to do so, or a retry could deliver that one late.
+-- For the same reason that time no longer moves with the batch's own.
 local function shareExpiry(head, m)
+  if notes(m).expiresAt then
+    head[NOTES].expireAfterMs = nil
+  end
   if (notes(m).expiresAt or NEVER) < (head[NOTES].expiresAt or NEVER) then
     state.leave(head)
     head[NOTES].expiresAt = m[NOTES].expiresAt

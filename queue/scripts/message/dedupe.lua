@@ -9,11 +9,8 @@ function dedupe.has(id)
   return (seen:get(id) or 0) > now
 end
 
-function dedupe.remember(id, ms)
-  local oldExpiry, expiry = seen:get(id), now + ms
-  if oldExpiry and oldExpiry >= expiry then
-    return
-  end
+local function setExpiry(id, expiry)
+  local oldExpiry = seen:get(id)
   if oldExpiry then
     seenOrder:remove(pack(oldExpiry, id))
   else
@@ -22,6 +19,23 @@ function dedupe.remember(id, ms)
   seen:set(id, expiry)
   seenOrder:add(pack(expiry, id))
   clock.sweepAt(expiry + FORGET_SLACK_MS)
+end
+
+function dedupe.remember(id, ms)
+  if (seen:get(id) or 0) < now + ms then
+    setExpiry(id, now + ms)
+  end
+end
+
+-- forgetSooner {ids, ms}: these ids count as present for no longer than that.
+function operations.forgetSooner(o)
+  seen:load(o.ids)
+  for _, id in ipairs(o.ids) do
+    if (seen:get(id) or 0) > now + o.ms then
+      setExpiry(id, now + o.ms)
+    end
+  end
+  return { outcome = "ok" }
 end
 
 function dedupe.sweep()

@@ -8,17 +8,24 @@ local order = store.index("expiries") -- (time, id)
 -- The message must have left its state.
 function expiry.start(m, dueAt)
   local own = notes(m)
-  local afterMs = own.expireAfterMs or (not own.expiresAt and rules.expireAfterMs) or 0
+  if not own.expireAfterMs and not own.expiresAt and (rules.expireAfterMs or 0) > 0 then
+    setNote(m, "expireAfterMs", rules.expireAfterMs)
+    setNote(m, "inheritsExpiry", true)
+  end
+  local afterMs = notes(m).expireAfterMs or 0
   if afterMs > 0 then
-    setNote(m, "expireAfterMs", afterMs)
     setNote(m, "expiresAt", max(dueAt, now) + afterMs)
   end
 end
 
--- restart is for a replay. An instant that has passed would only make the message dead again.
+-- restart is for a replay. An instant that has passed would only make the message dead again,
+-- and the queue's setting may have changed.
 function expiry.restart(m)
-  if notes(m).expiresAt and m[NOTES].expiresAt <= now then
-    m[NOTES].expiresAt = nil
+  local own = notes(m)
+  if own.inheritsExpiry then
+    own.expiresAt, own.expireAfterMs, own.inheritsExpiry = nil, nil, nil
+  elseif own.expiresAt and own.expiresAt <= now then
+    own.expiresAt = nil
   end
   expiry.start(m, now)
 end

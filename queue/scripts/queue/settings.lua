@@ -10,7 +10,7 @@ end
 function settings.upgrade()
   if not rules.upgraded then
     needKeys(records.keyCounts.upgraded)
-    local upgraded = unpackValues(pack(rules)) -- other queues share the table
+    local upgraded = copyOf(rules) -- other queues share the table
     upgraded.upgraded = true
     setRules(upgraded)
   end

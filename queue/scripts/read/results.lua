@@ -1,5 +1,5 @@
 -- bodyOf gives the body of the answer that a result, or a message's notes, may have.
-function store.bodyOf(holder)
+function results.bodyOf(holder)
   local payloadId = holder and holder.answer and holder.answer.payloadId
   return payloadId and store.get("payloads", payloadId) or ""
 end
@@ -9,10 +9,10 @@ end
 function operations.result(o)
   reply.result = store.get("results", o.id)
   if reply.result then
-    return { store.bodyOf(unpackValues(reply.result)) }
+    return { results.bodyOf(unpackValues(reply.result)) }
   end
   reply.message = store.get("messages", o.id)
-  return { store.bodyOf(o.early and reply.message and notes(encoding.decodeMessage(reply.message))) }
+  return { results.bodyOf(o.early and reply.message and notes(encoding.decodeMessage(reply.message))) }
 end
 
 local function jobIds(name, limit, backwards)

@@ -24,7 +24,7 @@ function operations.tasks(o)
   local from = o.reportsAfter and "(" .. o.reportsAfter or "-"
   for i, entry in ipairs(store.range("reports", from, "+", STEP)) do
     local _, _, report = unpackValues(entry)
-    reply.reports[i], bodies[i] = entry, store.bodyOf(report.result)
+    reply.reports[i], bodies[i] = entry, results.bodyOf(report.result)
     bytes = bytes + #bodies[i]
     reply.hasMore = i == STEP or bytes >= MAX_REPORT_BYTES
     if reply.hasMore then

@@ -99,7 +99,8 @@ end
 -- inherit gives the membership that a message has after an upsert with these notes.
 function jobs.inherit(own, old)
   local job = jobOf(old.job)
-  if not own.thenQueue or (job and not job.finishedAt) or (job and own.job and own.job.id == job.id) then
+  local isOpen, isNamedAgain = job and not job.finishedAt, job and own.job and own.job.id == job.id
+  if isOpen or isNamedAgain or not own.thenQueue then
     return old.job
   end
   return own.job

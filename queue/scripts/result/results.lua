@@ -62,7 +62,7 @@ end
 
 -- A report has a body of its own, since the result may be replaced before the report has gone.
 local function reportOn(m, result)
-  local answer = result.answer and unpackValues(pack(result.answer))
+  local answer = result.answer and copyOf(result.answer)
   if answer and answer.payloadId then
     answer.payloadId = payloads.add(payloads.byId(answer.payloadId) or "")
   end
