@@ -113,7 +113,7 @@ func TestExpiry(t *testing.T) {
 		q.put(expiring(draft("head@k"), time.Minute), expiring(draft("member@k"), 2*time.Minute))
 		q.advance(2 * time.Second)
 		q.settle(queue.Release, q.take("head")...)
-		q.wantErr(second(q.Messages.Retime(q.ctx, q.name, "head", queue.NewTime{RunAt: q.now() + 180_000})),
+		q.wantErr(second(q.Messages.Retime(q.ctx, q.name, "head", queue.Retiming{RunAt: q.now() + 180_000})),
 			queue.ErrExpiresFirst)
 	})
 

@@ -1,80 +1,70 @@
 package queue_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"sluice/queue"
 )
 
+// A greedy consumer ends its runs each second, and at once takes all the places that it can.
+type greedy struct {
+	q       *fixture
+	running []queue.Lease
+}
+
+func newGreedy(q *fixture, change ...func(*queue.Draft)) *greedy {
+	q.fill(200, "g%d", change...)
+	return &greedy{q: q, running: q.pull(10)}
+}
+
+// workFor counts the runs that it begins in that many seconds.
+func (g *greedy) workFor(seconds int) (runs int) {
+	for range seconds {
+		g.q.advance(time.Second)
+		g.q.settle(queue.Ack, g.running...)
+		g.running = g.q.pull(10)
+		runs += len(g.running)
+	}
+	return runs
+}
+
 func TestAQueueThatMissesItsPlace(t *testing.T) {
 	t.Parallel()
-	behaviour(t, "a consumer that only polls is served by its third poll, and holds one place idle", func(q *fixture) {
-		q.saveLimit("api", atOnce(2, 0))
-		busy, polled := q.under("busy", "api"), q.under("polled", "api")
-		busy.fill(10, "b%d")
+	behaviour(t, "a consumer that only polls is served by its third poll, and keeps one place idle", func(q *fixture) {
+		q.saveLimit("api", atOnce(3, 0))
+		other, polled := newGreedy(q.under("busy", "api")), q.under("polled", "api")
 		polled.publish("p1 p2")
-		running := busy.take("b0 b1")
-
 		polled.take("")
-		busy.settle(queue.Ack, running...)
-		busy.advance(time.Second)
-		running = busy.take("b2 b3")
-		busy.advance(9 * time.Second)
-
+		other.workFor(10)
 		polled.take("")
-		busy.settle(queue.Ack, running...)
-		busy.advance(time.Second)
-		busy.take("b4")
-		busy.advance(9 * time.Second)
-		busy.take("")
+		q.equal(other.workFor(10), 20)
 		polled.take("p1")
 	})
 
 	behaviour(t, "a place is kept for long only once for a consumer that has then gone", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
-		busy, polled := q.under("busy", "api"), q.under("polled", "api")
-		busy.fill(10, "b%d")
+		other, polled := newGreedy(q.under("busy", "api")), q.under("polled", "api")
 		polled.publish("p")
-		running := busy.take("b0")
-		polled.take("")
-		busy.settle(queue.Ack, running...)
-		busy.advance(time.Second)
-		running = busy.take("b1")
-		busy.advance(3 * time.Second)
-		polled.take("")
-		busy.settle(queue.Ack, running...)
-		busy.advance(5 * time.Second)
-		busy.take("")
-		busy.advance(time.Second)
-		busy.settle(queue.Ack, busy.take("b2")...)
-		busy.take("b3")
+		for range 2 {
+			polled.take("")
+			other.workFor(10)
+		}
+		other.workFor(10)
+		q.equal(other.workFor(10), 10)
 	})
 
 	behaviour(t, "a group gets its place in a queue whose consumer is busy with other groups", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
-		greedy, slow := q.under("greedy", "api"), q.under("slow", "api")
-		greedy.fill(10, "g%d", inGroup("acme"))
+		other, slow := newGreedy(q.under("busy", "api"), inGroup("acme")), q.under("slow", "api")
 		slow.publishTagged("wanted/acme!100 s0/other s1/other s2/other")
-		running := greedy.take("g0")
-
-		other := slow.take("s0")
-		greedy.settle(queue.Ack, running...)
-		slow.stats()
-		greedy.advance(time.Second)
-		running = greedy.take("g1")
-		greedy.advance(9 * time.Second)
-
-		slow.settle(queue.Ack, other...)
-		other = slow.take("s1")
-		greedy.settle(queue.Ack, running...)
-		greedy.advance(time.Second)
-		greedy.settle(queue.Ack, greedy.pull(1)...) // in case it was first in line
-		greedy.advance(9 * time.Second)
-		greedy.take("")
-
-		slow.settle(queue.Ack, other...)
-		q.equal(idsOf(slow.pull(1)), "wanted")
+		for id := range strings.FieldsSeq("s0 s1 wanted") {
+			running := slow.pull(1)
+			q.equal(idsOf(running), id)
+			other.workFor(10)
+			slow.settle(queue.Ack, running...)
+		}
 	})
 
 	behaviour(t, "a group's other places stay in use while one is kept", func(q *fixture) {

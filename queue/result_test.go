@@ -217,6 +217,20 @@ func TestThen(t *testing.T) {
 		q.equal(report.Group, "acme")
 	})
 
+	behaviour(t, "reports pass debounce by, and their ids are soon forgotten", func(q *fixture) {
+		next := q.reports()
+		next.debounce("last")
+		q.put(then("a", "next"), then("b", "next"))
+		q.settle(queue.Ack, q.take("a b")...)
+		q.settle(queue.Ack, next.await(), next.await())
+		rig.Await(q.t.(*testing.T), "the reports' ids to be forgotten", func() (int, bool) {
+			next.clock.Add(time.Minute.Milliseconds())
+			next.stats()
+			return 0, len(next.command("HGETALL", record.Seen)) == 0
+		})
+		q.equal(q.now() < epoch+24*time.Hour.Milliseconds(), true)
+	})
+
 	behaviour(t, "an upsert keeps it, and each ending is reported", func(q *fixture) {
 		next := q.reports()
 		q.put(then("m", "next"), upsert(draft("m"), "1"))
