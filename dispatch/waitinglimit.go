@@ -79,7 +79,7 @@ func waitingForTurn(s *queue.Stats) *Waiting {
 }
 
 func waitsAt(l *queue.Limit, queueName string) bool {
-	return slices.ContainsFunc(l.Queues, func(use queue.QueueUse) bool { return use.Queue == queueName && use.Waiting })
+	return slices.ContainsFunc(l.Queues, func(use queue.LimitUser) bool { return use.Queue == queueName && use.Waiting })
 }
 
 // hasUnlistedConsumer looks for the traces of a puller, which a queue lists only if it names a prefetch.
@@ -94,7 +94,7 @@ func rateInWords(r *queue.Rate) string { return fmt.Sprintf("%d in %s", r.Limit,
 func usersOf(l *queue.Limit) string {
 	const mostNamed = 5
 	users := slices.Clone(l.Queues)
-	slices.SortStableFunc(users, func(a, b queue.QueueUse) int { return cmp.Compare(b.InUse, a.InUse) })
+	slices.SortStableFunc(users, func(a, b queue.LimitUser) int { return cmp.Compare(b.InUse, a.InUse) })
 	var named []string
 	for _, use := range users {
 		name := fmt.Sprintf("%q", use.Queue)

@@ -30,13 +30,13 @@ type Limit struct {
 	IsMissing bool
 
 	InUse      int
-	RateFreeAt int64      // when its rate allows the next lease; 0 if it does now
-	Queues     []QueueUse // all that name it, by name
-	Groups     []GroupUse // the busiest first
+	RateFreeAt int64       // when its rate allows the next lease; 0 if it does now
+	Queues     []LimitUser // all that name it, by name
+	Groups     []GroupUse  // the busiest first
 }
 
-// A QueueUse is what one queue has of a limit.
-type QueueUse struct {
+// A LimitUser is what one queue has of a limit.
+type LimitUser struct {
 	Queue   string
 	InUse   int
 	Waiting bool // it has a message and a consumer, and no place
@@ -160,7 +160,7 @@ func (s *storedLimit) limit(name string, now int64) *Limit {
 	for _, queue := range slices.Sorted(maps.Keys(s.queues)) {
 		user := s.state.Users[queue]
 		l.InUse += user.Held
-		l.Queues = append(l.Queues, QueueUse{Queue: queue, InUse: user.Held, Waiting: user.Wanted > user.Reserved})
+		l.Queues = append(l.Queues, LimitUser{Queue: queue, InUse: user.Held, Waiting: user.Wanted > user.Reserved})
 	}
 	freeAt := s.state.OldestUse - s.state.SkewMs + s.rules.RatePerMs + 1
 	if l.Rate != nil && s.state.RateUsed >= s.rules.RateLimit && freeAt > now {

@@ -30,7 +30,7 @@ type Draft struct {
 	// IdempotencyKey makes the publish safe to repeat for a day: a repeat of one that stored
 	// its message changes nothing, and succeeds. It is also the id, if that is empty.
 	IdempotencyKey string
-	// Publisher is the id of the scoped key that publishes it, if one does. Its [Result] has it too.
+	// Publisher tells who may have its [Result], which has it too: a scoped key's id, or a request's fingerprint.
 	Publisher string
 	// DedupeMs makes the id count as present for this long, even once the message is gone.
 	DedupeMs int64
@@ -152,7 +152,7 @@ func publishReceipt(result *commit.Result, id string, now int64) Receipt {
 // CheckDraft reports what would be wrong with a draft in any queue.
 func (ms Messages) CheckDraft(d *Draft) error {
 	err := cmp.Or(checkKey(d.Key), CheckRange("runAt", d.RunAt, 0, MaxInstant), d.Retry.check(),
-		d.Options.check(d.Origin != nil))
+		d.check(d.Origin != nil))
 	if d.ID != "" {
 		err = cmp.Or(CheckID(d.ID), err)
 	}

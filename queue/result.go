@@ -68,41 +68,57 @@ func resultOf(ending *record.Ending, body string) *Result {
 
 // Get gives a message's result, or nil if it has yet to end. It fails with [ErrNoResult] if there will be none.
 func (rs Results) Get(ctx context.Context, queue, id string) (*Result, error) {
-	return rs.readResult(ctx, queue, id, false)
+	return rs.readResult(ctx, queue, resultQuery{ID: id}, 0)
 }
 
-// readResult, if early is set, also gives the 2xx answer of a run that goes on.
-func (c *core) readResult(ctx context.Context, queue, id string, early bool) (result *Result, err error) {
-	if err := cmp.Or(CheckQueue(queue), CheckID(id)); err != nil {
+// resultQuery is the fields of result, in scripts/read/results.lua.
+type resultQuery struct {
+	ID    string
+	Early bool // it also gives the 2xx answer of a run that goes on
+}
+
+// readResult takes the message's createdAt, if the caller knows it, since a later message may have the same id.
+func (c *core) readResult(ctx context.Context, queue string, query resultQuery, createdAt int64) (*Result, error) {
+	if err := cmp.Or(CheckQueue(queue), CheckID(query.ID)); err != nil {
 		return nil, err
 	}
-	query := struct {
-		ID    string
-		Early bool
-	}{id, early}
-	isComing := false
-	err = c.ask(ctx, queue, "result", query, func(answer *read.Answer) error {
-		var kept record.Result
-		var m record.Message
-		var err error
-		switch {
-		case answer.Result != "":
-			err = wire.Unpack(answer.Result, &kept)
-			result = resultOf(&kept.Ending, answer.Strings[0])
-			result.Publisher = kept.Publisher
-		case answer.Message != "":
-			err = wire.Unpack(answer.Message, &m)
-			isComing = m.Notes.KeepResult && m.State != record.Dead
-		}
-		if early && m.Notes.Answer != nil && m.Notes.Answer.Status/100 == 2 {
-			result = resultOf(&record.Ending{State: m.State, Answer: m.Notes.Answer}, answer.Strings[0])
-		}
-		return err
+	var found foundResult
+	err := c.ask(ctx, queue, "result", query, func(answer *read.Answer) error {
+		return found.decode(answer, query.Early)
 	})
-	if errors.Is(err, ErrNoQueue) || (err == nil && result == nil && !isComing) {
-		return nil, &Error{Kind: ErrNoResult, Queue: queue, Name: id}
+	isAnother := createdAt != 0 && createdAt != found.createdAt
+	if errors.Is(err, ErrNoQueue) || (err == nil && (isAnother || (found.result == nil && !found.isComing))) {
+		return nil, &Error{Kind: ErrNoResult, Queue: queue, Name: query.ID}
 	}
-	return result, err
+	return found.result, err
+}
+
+// A foundResult is what the store has for a message's id.
+type foundResult struct {
+	result    *Result
+	isComing  bool
+	createdAt int64 // of the message
+}
+
+func (f *foundResult) decode(answer *read.Answer, early bool) error {
+	if answer.Result != "" {
+		var kept record.Result
+		err := wire.Unpack(answer.Result, &kept)
+		f.result, f.createdAt = resultOf(&kept.Ending, answer.Strings[0]), kept.MessageCreatedAt
+		f.result.Publisher = kept.Publisher
+		return err
+	}
+	if answer.Message == "" {
+		return nil
+	}
+	var m record.Message
+	err := wire.Unpack(answer.Message, &m)
+	f.isComing, f.createdAt = m.Notes.KeepResult && m.State != record.Dead, m.CreatedAt
+	if early && m.Notes.Answer != nil && m.Notes.Answer.Status/100 == 2 {
+		f.result = resultOf(&record.Ending{State: m.State, Answer: m.Notes.Answer}, answer.Strings[0])
+		f.result.Publisher = m.Notes.Publisher
+	}
+	return err
 }
 
 // forgetResults erases the results that a queue has now.

@@ -19,8 +19,9 @@ type Waiter struct {
 	// Early also ends the wait at a 2xx answer whose run goes on.
 	Early bool
 
-	core  *core
-	close func()
+	core      *core
+	createdAt int64 // of the message, if that is known
+	close     func()
 }
 
 // NewWaiter counts a caller in. The caller must close what it gives.
@@ -39,6 +40,14 @@ func (rs Results) Waiting() int {
 // Close gives the right back.
 func (w *Waiter) Close() { w.close() }
 
+// Expect has the waiter accept only the result of the message that a publish has found or stored, and not that of a
+// later one with its id.
+func (w *Waiter) Expect(receipt Receipt) {
+	if receipt.State != Done { // the receipt of a message that had ended does not say when it was created
+		w.createdAt = receipt.CreatedAt
+	}
+}
+
 // Wait is [Results.Get] once the message has ended, through whichever gateway. It gives nil if the time
 // runs out or ctx ends first, which changes nothing for the message. It waits out an outage of the store.
 func (w *Waiter) Wait(ctx context.Context, queue, id string, longest time.Duration) (*Result, error) {
@@ -46,11 +55,12 @@ func (w *Waiter) Wait(ctx context.Context, queue, id string, longest time.Durati
 	w.core.waiters.add(queue, id, woken)
 	defer w.core.waiters.remove(queue, id, woken)
 
+	query := resultQuery{ID: id, Early: w.Early}
 	deadline := time.NewTimer(longest)
 	defer deadline.Stop()
 	for {
 		var retry <-chan time.Time
-		result, err := w.core.readResult(ctx, queue, id, w.Early)
+		result, err := w.core.readResult(ctx, queue, query, w.createdAt)
 		if errors.Is(err, ErrUnavailable) {
 			retry = time.After(commit.RetryEvery)
 		} else if result != nil || err != nil {
@@ -60,7 +70,7 @@ func (w *Waiter) Wait(ctx context.Context, queue, id string, longest time.Durati
 		case <-woken:
 		case <-retry:
 		case <-deadline.C:
-			return w.core.readResult(ctx, queue, id, w.Early) // a wake-up is only a hint
+			return w.core.readResult(ctx, queue, query, w.createdAt) // a wake-up is only a hint
 		case <-ctx.Done():
 			return nil, nil //nolint:nilnil // no result yet is not an error
 		}

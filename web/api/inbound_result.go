@@ -29,10 +29,13 @@ func (r *Request) replyWithResult(waiter *queue.Waiter, outcome source.Outcome, 
 	}
 
 	waiter.Early = true
+	waiter.Expect(message.Receipt)
 	result, err := r.awaitResult(waiter, message.Queue, message.ID, message.Longest)
 	isGone := errors.Is(err, queue.ErrNoResult)
+	// An id may be easy to guess, so a duplicate gets the answer only if it is the same request.
+	isAnothers := result != nil && result.Publisher != message.Fingerprint
 	switch {
-	case isGone && outcome == source.Duplicate:
+	case outcome == source.Duplicate && (isGone || isAnothers):
 		return sendOutcome(r, outcome)
 	case isGone:
 		return noAnswer(wasRemoved)

@@ -66,8 +66,8 @@ func (r *Request) waitingOf(s queue.Stats) *dispatch.Waiting {
 }
 
 // usesInScope puts the queues that the caller may not see together, as one without a name.
-func (r *Request) usesInScope(all []queue.QueueUse) (seen []queue.QueueUse) {
-	var others queue.QueueUse
+func (r *Request) usesInScope(all []queue.LimitUser) (seen []queue.LimitUser) {
+	var others queue.LimitUser
 	for _, use := range all {
 		if r.Caller.Sees(use.Queue) {
 			seen = append(seen, use)

@@ -105,6 +105,7 @@ func (a *API) publishAndWait(r *Request, longest time.Duration) error {
 	if err != nil {
 		return err
 	}
+	waiter.Expect(receipt)
 	result, err := r.awaitResult(waiter, r.Queue, receipt.ID, longest)
 	r.logUnreadResult(r.Queue, err)
 	// After a skip, a repeat or another caller's upsert, the id is that of a message which this key did not write.

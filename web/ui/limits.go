@@ -69,10 +69,10 @@ func allowanceInWords(a queue.Allowance) string {
 }
 
 // Busiest gives the few queues that a row has room for.
-func (l limitRow) Busiest() []queue.QueueUse {
+func (l limitRow) Busiest() []queue.LimitUser {
 	const count = 4
 	queues := slices.Clone(l.Queues)
-	slices.SortStableFunc(queues, func(a, b queue.QueueUse) int { return cmp.Compare(b.InUse, a.InUse) })
+	slices.SortStableFunc(queues, func(a, b queue.LimitUser) int { return cmp.Compare(b.InUse, a.InUse) })
 	return queues[:min(len(queues), count)]
 }
 

@@ -1,16 +1,34 @@
 package source
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"sluice/queue"
+	"sluice/webhooks/provider"
 )
 
 // Awaited names the message whose result is the reply to a request. For a duplicate, that is the first one's.
 type Awaited struct {
-	Queue, ID string
-	Longest   time.Duration
+	queue.Receipt
+	Queue       string
+	Longest     time.Duration
+	Fingerprint string // of this request. The result has that of the first as its Publisher.
+}
+
+// storeAwaited stores the one message of a request whose reply is a result.
+func (s *Service) storeAwaited(ctx context.Context, rc *receiver, r *provider.Request, m []member) (Result, error) {
+	batches, fingerprint := rc.batchesOf(m, ""), fingerprintOf(rc.Name, r)
+	only, draft := &batches[0], &batches[0].drafts[0]
+	draft.KeepResult, draft.SkipDebounce, draft.Publisher = true, true, fingerprint
+	result, err := s.publish(ctx, batches)
+	if err == nil {
+		result.Awaited = &Awaited{
+			Receipt: only.results[0].Receipt, Queue: only.queue, Longest: rc.longestWait(), Fingerprint: fingerprint,
+		}
+	}
+	return result, err
 }
 
 func (s Settings) longestWait() time.Duration {

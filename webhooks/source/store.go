@@ -24,14 +24,12 @@ func (e *PartialError) Error() string { return e.Cause.Error() }
 func (e *PartialError) Unwrap() error { return e.Cause }
 
 func (s *Service) store(ctx context.Context, rc *receiver, r *provider.Request, members []member) (Result, error) {
+	if rc.Reply.IsResult() {
+		return s.storeAwaited(ctx, rc, r, members)
+	}
 	lacksID := slices.ContainsFunc(members, func(m member) bool { return m.id == "" && len(m.copies) > 0 })
 	if !lacksID || countCopies(members) == 1 {
-		batches := rc.batchesOf(members, "")
-		result, err := s.publish(ctx, batches)
-		if err == nil && rc.Reply.IsResult() {
-			result.Awaited = &Awaited{Queue: batches[0].queue, ID: batches[0].results[0].ID, Longest: rc.longestWait()}
-		}
-		return result, err
+		return s.publish(ctx, rc.batchesOf(members, ""))
 	}
 	// With no id from the provider, only the content shows that a request is a retry.
 	fingerprint := fingerprintOf(rc.Name, r)
@@ -62,7 +60,6 @@ func (rc *receiver) batchesOf(members []member, requestID string) (batches []bat
 	for i, m := range members {
 		draft := queue.Draft{ID: rc.messageID(m), Key: m.key, Payload: m.payload, Skip: true}
 		draft.Group, draft.Priority = m.group, m.priority
-		draft.KeepResult, draft.SkipDebounce = rc.Reply.IsResult(), rc.Reply.IsResult()
 		switch {
 		case m.id != "":
 			draft.DedupeMs = rc.dedupeMs()

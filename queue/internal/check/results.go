@@ -23,7 +23,10 @@ func (r *rebuild) endAsDead(m *record.Message, reason string) {
 		return
 	}
 	ending := record.Ending{State: record.Dead, Reason: reason}
-	r.wantResult(m.ID, record.Result{Ending: ending, At: r.stored.now, Serial: r.nextSerial()})
+	r.wantResult(m.ID, record.Result{
+		Ending: ending, At: r.stored.now, Serial: r.nextSerial(),
+		MessageCreatedAt: m.CreatedAt, Publisher: notes.Publisher,
+	})
 	switch {
 	case notes.Job != nil && notes.Job.Counted == "":
 		notes.Job.Counted = record.Dead

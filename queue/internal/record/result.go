@@ -19,8 +19,9 @@ type Ending struct {
 // A Result is the table of an ending that is kept.
 type Result struct {
 	Ending
-	At, Serial int64
-	Publisher  string `wire:"optional"` // as in its message's notes
+	At, Serial       int64
+	MessageCreatedAt int64
+	Publisher        string `wire:"optional"` // as in its message's notes
 }
 
 // A Membership is the table of a message's part in a job. scripts/result/jobs.lua explains it.

@@ -4,7 +4,7 @@ local KEEP_MS = 24 * 3600 * 1000
 local MAX_COUNT, MAX_BYTES = 100000, 256 * 1024 * 1024 -- for each queue; beyond these the oldest go
 local KEEP_WHEN_FULL_MS = 60000 -- a full store gives up results, but not before their callers can have read them
 
-local stored = store.hash("results", unpackValues, pack) -- message id -> {state, reason, answer, at, serial, publisher}
+local stored = store.hash("results", unpackValues, pack) -- message id -> result
 local order = store.index("result-order") -- (time, serial, message id)
 
 -- announce has the gateways look again for the callers who wait on a message.
@@ -76,8 +76,10 @@ end
 function results.keep(m, ending, reason)
   results.forget(m[ID])
   local own = m[NOTES]
-  local result = { state = ending, reason = reason, answer = own.answer, at = now, serial = nextSerial() }
-  result.publisher = own.publisher
+  local result = {
+    state = ending, reason = reason, answer = own.answer, at = now, serial = nextSerial(),
+    publisher = own.publisher, messageCreatedAt = m[CREATED_AT],
+  }
   own.answer = nil
   stored:set(m[ID], result)
   order:add(pack(now, result.serial, m[ID]))
