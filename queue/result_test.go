@@ -130,6 +130,19 @@ func TestResults(t *testing.T) {
 		q.wantNoResult("m")
 	})
 
+	behaviour(t, "a waiter never gets the result of a later message of the same id", func(q *fixture) {
+		receipt, err := q.Messages.Publish(q.ctx, q.name, keeping("m"))
+		q.ok(err)
+		waiter := q.Results.NewWaiter()
+		defer waiter.Close()
+		waiter.Expect(receipt)
+		q.settle(queue.Ack, q.take("m")...)
+		q.advance(time.Millisecond)
+		q.put(keeping("m"))
+		q.settle(queue.Ack, q.take("m")...)
+		q.wantErr(second(waiter.Wait(q.ctx, q.name, "m", 0)), queue.ErrNoResult)
+	})
+
 	behaviour(t, "a followed run's answer reaches an early waiter at once, and is the result later", func(q *fixture) {
 		q.put(keeping("m"))
 		early, patient := q.waitFor(q.ctx, "m", true), q.waitFor(q.ctx, "m", false)

@@ -235,7 +235,8 @@ func TestACallerWhoCannotWaitGetsTheID(t *testing.T) {
 
 	g.Restart()
 	g.Put("/queues/form/targets/n8n", rig.JSON{"url": receiver.URL})
-	wantAnswer(t, post(`{"id":1,"again":true}`), http.StatusOK, "application/json", `{"id":1}`)
+	wantAnswer(t, post(`{"id":1}`), http.StatusOK, "application/json", `{"id":1}`)
+	want(t, "another request with that id", outcomeOf(post(`{"id":1,"guess":true}`)), "duplicate")
 	g.AwaitDrained("form")
 	g.Post("/queues/form/purge", rig.JSON{})
 	want(t, "a repeat whose result is gone", outcomeOf(post(`{"id":1}`)), "duplicate")
