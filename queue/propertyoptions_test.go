@@ -18,7 +18,7 @@ func TestTheQueueDoesWhatThePlainModelDoesWithOptions(t *testing.T) {
 		d.changeLimit(rt)
 		moves := d.moves()
 		moves["publish once more"], moves["pull again"] = d.publishOne, d.pullSome
-		moves["change the limit"] = d.changeLimit
+		moves["change the limit"], moves["replay"] = d.changeLimit, d.replayDead
 		moves[""] = func(rt *rapid.T) {
 			d.compare(rt)
 			d.compareResults()
@@ -50,7 +50,7 @@ func (l *modelLimit) changeCaps(t *rapid.T) {
 
 func (d *duel) anyOptions(t *rapid.T) queue.Options {
 	o := queue.Options{Group: anyGroup(t), Priority: oneOf(t, "priority", nil, nil, new(0), new(5), new(-5))}
-	switch oneOf(t, "expiry", "none", "none", "none", "at", "after") {
+	switch oneOf(t, "expiry", "none", "at", "none", "after") {
 	case "at":
 		o.ExpiresAt = d.now() + oneOf[int64](t, "expires in", 3000, 1000, 0)
 	case "after":
@@ -66,6 +66,16 @@ func (d *duel) anyOptions(t *rapid.T) queue.Options {
 		o.Then, o.Job = reportsQueue, &queue.Membership{ID: fmt.Sprint("of-", total), Total: total}
 	}
 	return o
+}
+
+// replayDead chooses among the dead, which a choice of any id would seldom meet.
+func (d *duel) replayDead(t *rapid.T) {
+	dead := d.model.where(func(x *modelMessage) bool { return x.state == queue.Dead })
+	if len(dead) == 0 {
+		t.Skip("no message is dead")
+	}
+	id := dead[rapid.IntRange(0, len(dead)-1).Draw(t, "dead message")].id
+	d.wantErr(second(d.Messages.Replay(d.ctx, d.name, id)), d.model.replay(id))
 }
 
 // changeLimit edits a limit that has the queue's name, and puts the queue under it or takes it out.
