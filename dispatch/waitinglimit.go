@@ -79,7 +79,7 @@ func waitingForTurn(s *queue.Stats) *Waiting {
 }
 
 func waitsAt(l *queue.Limit, queueName string) bool {
-	return slices.ContainsFunc(l.Queues, func(use queue.LimitUser) bool { return use.Queue == queueName && use.Waiting })
+	return slices.ContainsFunc(l.Queues, func(u queue.LimitUser) bool { return u.Queue == queueName && u.Waiting })
 }
 
 // hasUnlistedConsumer looks for the traces of a puller, which a queue lists only if it names a prefetch.

@@ -142,7 +142,8 @@ func TestAnAcksBodyIsTheResult(t *testing.T) {
 		"a socket gives it in the frame": func(s *scene) {
 			answer := s.ask(JSON{"id": "m", "data": 1, "group": "acme"})
 			url := "ws" + strings.TrimPrefix(s.URL, "http") + s.path + "/subscribe"
-			socket, response, err := websocket.DefaultDialer.Dial(url, http.Header{"Authorization": {"Bearer " + s.Token}})
+			header := http.Header{"Authorization": {"Bearer " + s.Token}}
+			socket, response, err := websocket.DefaultDialer.Dial(url, header)
 			if err != nil {
 				s.t.Fatal(err)
 			}

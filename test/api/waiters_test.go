@@ -109,7 +109,7 @@ func (s *scene) crowd(callers int, body string) (leave func()) {
 	var calls sync.WaitGroup
 	for range callers {
 		calls.Go(func() {
-			request, _ := http.NewRequestWithContext(ctx, "POST", url, strings.NewReader(body))
+			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
 			request.Header.Set("Authorization", "Bearer "+s.Token)
 			if response, err := http.DefaultClient.Do(request); err == nil {
 				s.t.Errorf("a caller got %s before it left", response.Status)
