@@ -12,6 +12,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -64,6 +65,9 @@ func join(name string, patterns ...string) *Script {
 
 type file struct{ name, text string }
 
+// deferredFolders have the files that only an upgraded queue needs: see defer, in lib/shared.lua.
+var deferredFolders = []string{"group", "limit", "result"}
+
 // readFiles gives a script's files in order. Each is a block, so that its locals are its own,
 // except for the two that declare the shared names.
 func readFiles(patterns []string) []file {
@@ -78,11 +82,15 @@ func readFiles(patterns []string) []file {
 			all = append(all, file{name, string(text)})
 		}
 	}
-	for i := range all {
-		if all[i].name == "lib/records.lua" || all[i].name == "lib/shared.lua" {
-			continue
+	for i, f := range all {
+		body := strings.TrimSuffix(f.text, "\n")
+		switch {
+		case f.name == "lib/records.lua" || f.name == "lib/shared.lua":
+		case slices.Contains(deferredFolders, path.Dir(f.name)):
+			all[i].text = "defer(function() " + body + " end)\n"
+		default:
+			all[i].text = "do " + body + " end\n"
 		}
-		all[i].text = "do " + strings.TrimSuffix(all[i].text, "\n") + " end\n"
 	}
 	return all
 }

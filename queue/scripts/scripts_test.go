@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,7 +32,9 @@ func TestEveryLineThatRunsIsTheLineThatItsErrorsName(t *testing.T) {
 			}
 			at, _ := strconv.Atoi(number)
 			written := strings.Split(string(text), "\n")[at-1]
-			if line != written && line != "do "+written && line != written+" end" {
+			if !slices.Contains([]string{
+				written, "do " + written, written + " end", "defer(function() " + written, written + " end)",
+			}, line) {
 				t.Fatalf("%s is %q, and runs as %q", place, written, line)
 			}
 		}

@@ -14,10 +14,6 @@ local turns = store.index("turns") -- (rank of its first message, turn, name)
 local limited = store.index("limited") -- (when to look at it again, name)
 local readyOf = store.indexGroup("grouped") -- for each group: (rank, serial, id)
 
-function groups.lists(m)
-  return m[NOTES].group ~= nil or (m[NOTES].priority or 0) ~= 0
-end
-
 function groups.load(names)
   stored:load(names)
 end
@@ -148,7 +144,7 @@ end
 
 -- noteLease sends a message's group to the back of the turns.
 function groups.noteLease(m)
-  if not m[NOTES] or not groups.lists(m) then
+  if not m[NOTES] or not state.isGrouped(m) then
     queue.plainTurn = nextSerial()
     return
   end
@@ -214,11 +210,8 @@ function groups.recheckAll()
   end
 end
 
--- available counts the leasable messages whose group is not limited.
-function groups.available()
-  if queue.grouped == 0 then
-    return state.leasable()
-  end
+-- limitedCount counts the leasable messages whose group is limited.
+function groups.limitedCount()
   groups.save()
-  return state.leasable() - queue.limited
+  return queue.limited
 end

@@ -93,15 +93,9 @@ local function messagesOf(chosen)
   return state.messagesOf("ready", entries)
 end
 
--- next gives up to that many messages, in the order that they are to be leased. The count is at most
--- groups.available(), and there are fewer if a limit holds some back. It also gives the groups that those leases
--- would fill, as {name, limitName}.
+-- next gives the messages that go next, and fewer than that count if a limit holds some back. It also gives the
+-- groups that those leases would fill, as {name, limitName}.
 function groups.next(count)
-  if queue.grouped == 0 then
-    return state.firstReady(count), EMPTY
-  elseif count == 0 then
-    return EMPTY, EMPTY -- an earlier search for a probe has found every group limited
-  end
   state.indexNewlyReady()
   local lineups = lineupsOf(count)
   if not lineups then
@@ -112,7 +106,7 @@ function groups.next(count)
   if plain > 0 then
     insert(lineups, 1, newLineup(false, { records.PLAIN_RANK, plain }, queue.plainTurn, NEVER))
   end
-  if #lineups == 0 and groups.available() > 0 then
+  if #lineups == 0 and state.available() > 0 then
     damaged("the turns have fewer groups than there are")
   end
   local chosen, full = choose(lineups, count)

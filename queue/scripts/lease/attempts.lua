@@ -45,7 +45,7 @@ end
 -- requeue returns a message whose lease has ended: after a wait, or else at once with its old due time.
 function attempts.requeue(m, waitMs)
   queue.requeued = queue.requeued + 1
-  if m[NOTES] then
+  if notes(m).answer then
     results.dropAnswer(m)
   end
   if waitMs then

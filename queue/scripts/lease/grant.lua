@@ -11,7 +11,7 @@ local function queueRoom()
   if rules.paused then
     return 0
   end
-  return min(groups.available(), rules.maxHeld - queue.unacked, MAX_LEASES)
+  return min(state.available(), rules.maxHeld - queue.unacked, MAX_LEASES)
 end
 
 -- A taker is a demand that is being served. Several may share one consumer, and its cap.
@@ -168,7 +168,7 @@ local function nextMessages(count)
     clock.askAgainAt(now) -- for the other consumers
     return { call.probe }
   end
-  local ready, fullGroups = groups.next(count)
+  local ready, fullGroups = state.nextReady(count)
   for _, group in ipairs(fullGroups) do
     groupPlaces.await(group.name, group.limitName)
   end

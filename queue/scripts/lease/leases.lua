@@ -51,7 +51,7 @@ end
 
 -- settle ends a lease on its holder's word, which is final.
 function leases.settle(m, o)
-  if o.answer then
+  if o.answer and notes(m).keepResult then
     results.noteAnswer(m, o)
   end
   leases.close(m, o.verdict, o.status, o.response)

@@ -60,9 +60,12 @@ function encoding.encodeRules(r)
   return (r.upgraded and records.UPGRADED_MARK or "") .. pack(r)
 end
 
+function encoding.isUpgraded(packedRules)
+  return #packedRules > 1 and string.sub(packedRules, 1, 1) == records.UPGRADED_MARK
+end
+
 function encoding.decodeRules(packed)
-  local isUpgraded = #packed > 1 and string.sub(packed, 1, 1) == records.UPGRADED_MARK
-  return (unpackValues(isUpgraded and string.sub(packed, 2) or packed))
+  return (unpackValues(encoding.isUpgraded(packed) and string.sub(packed, 2) or packed))
 end
 
 -- The embedded store gives this in place of a value that fails its checksum: see scripts.Damaged.

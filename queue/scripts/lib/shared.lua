@@ -8,17 +8,40 @@ local NEVER = 9007199254740991 -- the largest whole number that Lua holds exactl
 local STEP = 500 -- the most that one sweep does of each kind of work
 local EMPTY = {} -- read, never written
 
+-- Redis defines the whole script anew for each command. So the files that only an upgraded queue needs are
+-- wrapped in a call to defer, and are defined when something that they may define is found missing.
+local deferred = {}
+
+local function defer(defineFile)
+  deferred[#deferred + 1] = defineFile
+end
+
+local DEFINED_ON_USE = {
+  __index = function(module, name)
+    local files = deferred
+    deferred = EMPTY
+    for i = 1, #files do
+      files[i]()
+    end
+    return rawget(module, name)
+  end,
+}
+
+local function onUse()
+  return setmetatable({}, DEFINED_ON_USE)
+end
+
 -- The modules. Most get their functions from the file of their name.
 local encoding, store, clock, trend, outbox = {}, {}, {}, {}, {}
 local state, payloads, line, debounce, dedupe, history = {}, {}, {}, {}, {}, {}
 local upsert, restore, attempts, leases, consumers, rate = {}, {}, {}, {}, {}, {}
 local health, schedules, lastCall, rows = {}, {}, {}, {}
-local runs, unanswered, probes, settings = {}, {}, {}, {}
-local groups, expiry, results, jobs = {}, {}, {}, {}
-local limits, places, groupPlaces, limitRate, misses = {}, {}, {}, {}, {}
+local runs, unanswered, probes, settings, expiry = {}, {}, {}, {}, {}
+local groups, results, jobs = onUse(), onUse(), onUse()
+local limits, places, groupPlaces, limitRate, misses = onUse(), onUse(), onUse(), onUse(), onUse()
 
 -- What a caller can ask for, by name. Each takes the operation's fields, and gives a result.
-local operations = {}
+local operations = onUse()
 
 -- The queue's settings and trends, and its messages by id.
 local meta, messages

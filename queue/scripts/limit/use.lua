@@ -68,7 +68,7 @@ local function endClaim(claim, own)
   local tightest = own[claim.tightest]
   local stillWanted = 0
   if tightest and call.leased == claim.allowed then
-    stillWanted = min(claim.wanted - claim.allowed, groups.available())
+    stillWanted = min(claim.wanted - claim.allowed, state.available())
   end
   for i, l in ipairs(own) do
     if stillWanted > 0 and i <= claim.tightest then
@@ -95,7 +95,7 @@ function limits.conclude()
   end
   if queue and call.claim then
     endClaim(call.claim, own)
-  elseif queue and (rules.paused or groups.available() == 0) then
+  elseif queue and (rules.paused or state.available() == 0) then
     for _, l in ipairs(own) do
       places.await(l, 0)
     end

@@ -47,6 +47,11 @@ function state.indexNewlyReady()
   indexedSerial = queue.serial
 end
 
+-- isGrouped is for a message that has notes.
+function state.isGrouped(m)
+  return m[NOTES].group ~= nil or (m[NOTES].priority or 0) ~= 0
+end
+
 local function canExpire(m)
   return m[NOTES].expiresAt and (m[STATE] == "ready" or m[STATE] == "delayed")
 end
@@ -62,7 +67,7 @@ function state.leave(m)
   end
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked - 1
-  elseif m[NOTES] and name == "ready" and groups.lists(m) then
+  elseif m[NOTES] and name == "ready" and state.isGrouped(m) then
     groups.remove(m)
   elseif not isNewlyReady(name, m[SERIAL]) then
     indexes[name]:remove(pack(m[RANK], m[SERIAL], m[ID]))
@@ -83,7 +88,7 @@ function state.move(m, name, rank, serial)
   end
   if m[BLOCKED] and name == "ready" then
     queue.blocked = queue.blocked + 1
-  elseif m[NOTES] and name == "ready" and groups.lists(m) then
+  elseif m[NOTES] and name == "ready" and state.isGrouped(m) then
     groups.add(m)
   elseif isNewlyReady(name, serial) then
     local count = #newlyReady
@@ -98,6 +103,11 @@ end
 -- leasable counts the ready messages that no key blocks.
 function state.leasable()
   return queue.ready - queue.blocked
+end
+
+-- available counts those of them that no limit on their group holds back.
+function state.available()
+  return state.leasable() - (queue.grouped > 0 and groups.limitedCount() or 0)
 end
 
 -- enqueue makes a message wait for its turn, which is not before `at`.
@@ -157,8 +167,14 @@ function state.firstPlain(limit)
   return indexes.ready:first(limit)
 end
 
--- firstReady is groups.next for a queue in which all that is leasable is plain.
-function state.firstReady(count)
+-- nextReady gives up to that many messages, in the order that they are to be leased. The count is at most
+-- state.available(). It also gives the groups that those leases would fill: see groups.next.
+function state.nextReady(count)
+  if count == 0 then
+    return EMPTY, EMPTY -- an earlier search for a probe may have found every group limited
+  elseif queue.grouped > 0 then
+    return groups.next(count)
+  end
   local new = stillReady()
   local indexed = min(count, state.leasable() - #new)
   local found = indexed > 0 and state.messagesOf("ready", indexes.ready:first(indexed)) or {}
@@ -168,7 +184,7 @@ function state.firstReady(count)
   for i = 1, count - indexed do
     found[indexed + i] = new[i]
   end
-  return found
+  return found, EMPTY
 end
 
 function state.upTo(name, lastRank, limit)

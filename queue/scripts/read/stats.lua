@@ -8,7 +8,7 @@ end
 -- nextIds names the first plain message, and the first of the next group in turn and of the first limited one.
 local function nextIds()
   local ids = { firstName("ready") }
-  if encoding.decode(records.queue, reply.state).grouped == 0 then
+  if not encoding.isUpgraded(reply.rules) then
     return ids
   end
   reply.limitedGroup = firstName("limited")

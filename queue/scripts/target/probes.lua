@@ -10,7 +10,7 @@ function probes.plan(c)
 end
 
 local function firstReady(limit)
-  return (groups.next(min(groups.available(), limit)))
+  return (state.nextReady(min(state.available(), limit)))
 end
 
 -- bringToFront sends the messages before one to the back. Where priorities or groups decide that is not

@@ -20,7 +20,9 @@ operations.later = leases.forHolder(function(m, o, c)
     health.noteSuccess(c, m)
   end
   setNote(m, "later", o.ms or 0)
-  results.dropAnswer(m) -- its result is the ack that is to come
+  if m[NOTES].answer then
+    results.dropAnswer(m) -- its result is the ack that is to come
+  end
   keepLease(m, o, c, clock.deadline(now, o.ms or 0))
 end)
 
