@@ -69,12 +69,12 @@ groups:
           description: "`gateway limit show` says which queues and groups are using it."
 
       - alert: SluiceManyWaitingCallers
-        expr: sluice_waiting_callers > 9000
+        expr: sluice_waiting_callers > 4500
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "Over 9,000 callers wait for results on {{ $labels.instance }}."
-          description: "At 10,000, the next ones get 503. Add a gateway, or shorten their waitMs."
+          summary: "Over 4,500 callers wait for results on {{ $labels.instance }}."
+          description: "At 5,000, the next ones get 503. Add a gateway, or shorten their waitMs."
 
       - alert: SluiceQueueLeftPaused
         expr: |

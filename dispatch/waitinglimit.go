@@ -32,7 +32,7 @@ func waitingForLimit(s *queue.Stats) *Waiting {
 
 func waitingForTotal(s *queue.Stats) *Waiting {
 	for _, l := range s.Limits {
-		if l.Concurrency > 0 && l.InUse >= l.Concurrency {
+		if l.IsFull() {
 			return waitingUnder(&l, "Limit %q has reached its cap of %d at once. %s "+
 				"Raise the cap, or wait for a run to finish.", l.Name, l.Concurrency, usersOf(&l))
 		}
@@ -93,10 +93,8 @@ func rateInWords(r *queue.Rate) string { return fmt.Sprintf("%d in %s", r.Limit,
 // usersOf names the queues with the most running, or all that share the limit if none has any.
 func usersOf(l *queue.Limit) string {
 	const mostNamed = 5
-	users := slices.Clone(l.Queues)
-	slices.SortStableFunc(users, func(a, b queue.LimitUser) int { return cmp.Compare(b.InUse, a.InUse) })
 	var named []string
-	for _, use := range users {
+	for _, use := range l.QueuesByUse() {
 		name := fmt.Sprintf("%q", use.Queue)
 		if use.Queue == "" {
 			name = "queues outside this key's scope"

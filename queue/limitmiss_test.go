@@ -32,7 +32,7 @@ func (g *greedy) workFor(seconds int) (runs int) {
 
 func TestAQueueThatMissesItsPlace(t *testing.T) {
 	t.Parallel()
-	behaviour(t, "a consumer that only polls is served by its third poll, and keeps one place idle", func(q *fixture) {
+	underLimits(t, "a consumer that only polls is served by its third poll, and keeps one place idle", func(q *fixture) {
 		q.saveLimit("api", atOnce(3, 0))
 		other, polled := newGreedy(q.under("busy", "api")), q.under("polled", "api")
 		polled.publish("p1 p2")
@@ -43,7 +43,7 @@ func TestAQueueThatMissesItsPlace(t *testing.T) {
 		polled.take("p1")
 	})
 
-	behaviour(t, "a place is kept for long only once for a consumer that has then gone", func(q *fixture) {
+	underLimits(t, "a place is kept for long only once for a consumer that has then gone", func(q *fixture) {
 		q.saveLimit("api", atOnce(1, 0))
 		other, polled := newGreedy(q.under("busy", "api")), q.under("polled", "api")
 		polled.publish("p")
@@ -55,7 +55,7 @@ func TestAQueueThatMissesItsPlace(t *testing.T) {
 		q.equal(other.workFor(10), 10)
 	})
 
-	behaviour(t, "a group gets its place in a queue whose consumer is busy with other groups", func(q *fixture) {
+	underLimits(t, "a group gets its place in a queue whose consumer is busy with other groups", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 1))
 		other, slow := newGreedy(q.under("busy", "api"), inGroup("acme")), q.under("slow", "api")
 		slow.publishTagged("wanted/acme!100 s0/other s1/other s2/other")
@@ -67,7 +67,28 @@ func TestAQueueThatMissesItsPlace(t *testing.T) {
 		}
 	})
 
-	behaviour(t, "a group's other places stay in use while one is kept", func(q *fixture) {
+	for what, leave := range map[string]func(*fixture){
+		"deleted": func(q *fixture) { q.ok(q.Queues.Drop(q.ctx, q.name)) },
+		"paused":  func(q *fixture) { q.configure(func(s *queue.Settings) { s.Paused = true }) },
+		"freed":   func(q *fixture) { q.under(q.name) },
+		"emptied": func(q *fixture) { q.ok(q.Messages.Delete(q.ctx, q.name, "m")) },
+	} {
+		underLimits(t, "a group's place is no longer kept for a queue that is "+what, func(q *fixture) {
+			q.saveLimit("api", atOnce(0, 1))
+			other, polled := newGreedy(q.under("busy", "api"), inGroup("acme")), q.under("polled", "api")
+			polled.publishTagged("m/acme")
+			for range 2 {
+				polled.take("")
+				other.workFor(10)
+			}
+			polled.stats()
+			q.equal(other.workFor(1), 0)
+			leave(polled)
+			q.equal(other.workFor(1), 1)
+		})
+	}
+
+	underLimits(t, "a group's other places stay in use while one is kept", func(q *fixture) {
 		q.saveLimit("api", atOnce(0, 3))
 		one, two := q.under("one", "api"), q.under("two", "api")
 		one.fill(3, "a%d", inGroup("acme"))

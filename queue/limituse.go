@@ -35,6 +35,16 @@ type Limit struct {
 	Groups     []GroupUse  // the busiest first
 }
 
+// IsFull reports whether all the places of its cap are in use.
+func (l Limit) IsFull() bool { return l.Concurrency > 0 && l.InUse >= l.Concurrency }
+
+// QueuesByUse gives its queues, with those that have the most running first.
+func (l Limit) QueuesByUse() []LimitUser {
+	queues := slices.Clone(l.Queues)
+	slices.SortStableFunc(queues, func(a, b LimitUser) int { return cmp.Compare(b.InUse, a.InUse) })
+	return queues
+}
+
 // A LimitUser is what one queue has of a limit.
 type LimitUser struct {
 	Queue   string

@@ -42,6 +42,7 @@ type Message struct {
 	Spent      int // attempts
 	Retry      *RetryOverride
 	Options
+	Publisher string // as in its [Draft], if it keeps its result
 
 	ConsumerID string // who holds it; empty unless it is Unacked
 	VisibleAt  int64  // when its lease expires; 0 if there is no deadline
@@ -66,7 +67,7 @@ func messageOf(queue string, r *record.Message) Message {
 		Place: r.Place, Order: r.Serial,
 		Deliveries: r.Deliveries, Spent: r.Spent, Retry: decodeOverride(r.Notes.Retry),
 		payloadID: r.PayloadID, webhookID: r.Notes.WebhookID, mergedAtSerial: r.Notes.MergedAtSerial,
-		bounces: r.Notes.Bounces, log: r.Log, Options: optionsOf(&r.Notes),
+		bounces: r.Notes.Bounces, log: r.Log, Options: optionsOf(&r.Notes), Publisher: r.Notes.Publisher,
 	}
 	if m.State == Delayed {
 		m.AvailableAt = r.Rank // later than it asked for, under debounce

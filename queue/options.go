@@ -22,6 +22,8 @@ type Options struct {
 	// from when it falls due, and in which 0 is never. With neither, the queue's setting applies.
 	ExpiresAt     int64
 	ExpireAfterMs *int64
+	// InheritsExpiry means that ExpireAfterMs came from the queue. A draft gives it only with its [Origin].
+	InheritsExpiry bool
 
 	KeepResult bool   // Then implies it
 	Then       string // the queue that gets a report when it ends, or when its job does
@@ -103,6 +105,7 @@ func (o *Options) notes(origin *Origin) *record.Notes {
 	notes := &record.Notes{
 		Group: o.Group, Priority: o.Priority, ExpiresAt: o.ExpiresAt, ExpireAfterMs: o.ExpireAfterMs,
 		KeepResult: o.KeepResult || o.Then != "", ThenQueue: o.Then, Sealed: o.SkipDebounce,
+		InheritsExpiry: o.InheritsExpiry,
 	}
 	if o.Job == nil {
 		return notes
@@ -120,7 +123,7 @@ func (o *Options) notes(origin *Origin) *record.Notes {
 func optionsOf(notes *record.Notes) Options {
 	o := Options{
 		Group: notes.Group, Priority: notes.Priority, ExpiresAt: notes.ExpiresAt, ExpireAfterMs: notes.ExpireAfterMs,
-		KeepResult: notes.KeepResult, Then: notes.ThenQueue,
+		InheritsExpiry: notes.InheritsExpiry, KeepResult: notes.KeepResult, Then: notes.ThenQueue,
 	}
 	if job := notes.Job; job != nil {
 		o.Job = &Membership{ID: job.ID, Total: job.Total, CreatedAt: job.CreatedAt, Counted: State(job.Counted)}

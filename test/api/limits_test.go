@@ -199,6 +199,7 @@ func TestOptionsWithNoSoundMeaningAreRefused(t *testing.T) {
 		{"PUT /queues/q/schedules/s", `{"every":"P1D","job":{"id":"j","total":1}}`, "job"},
 		{"PUT /limits/api", `{"concurrency":-1}`, "concurrency: "},
 		{"PUT /limits/api", `{"perGroup":{"rate":{"limit":5}}}`, "perGroup.rate.perMs: "},
+		{"PUT /limits/api", " ", "or {} for a limit with no bounds"},
 		{"PUT /limits/api", `{"perGroup":2}`, "perGroup: "},
 		{"PUT /limits/api", `{"concurency":2}`, "concurency"},
 		{"PATCH /queues/q", `{"limits":["api"]}`, "create it first"},

@@ -93,6 +93,26 @@ func TestLimitsAndOptionsSurviveABackup(t *testing.T) {
 	})
 }
 
+func TestARestoredMessageKeepsItsPublisherAndFollowsItsQueuesExpiry(t *testing.T) {
+	t.Parallel()
+	s := start(t, rig.Embedded)
+	key := rig.As[struct{ Token string }](s.Post("/keys", rig.JSON{
+		"name": "k", "queues": []string{"*"}, "can": []string{"publish"},
+	})).Token
+	s.ok("configure", "q", "--expire-after", "1h")
+	s.ok("publish", "q", "1", "--id", "own", "--then", "reports", "--api-token", key)
+	s.ok("publish", "q", "1", "--id", "dead", "--priority", "1")
+	s.Post(s.lease("q").LeaseURL+"/dead", nil)
+	file := fileWith(t, s.ok("export"))
+	s.Delete("/queues/q")
+
+	s.ok("restore", file)
+	s.ok("publish", "q", "2", "--id", "own", "--upsert", "--api-token", key)
+	s.ok("configure", "q", "--expire-after", "0")
+	s.ok("replay", "q", "dead")
+	wantEqual(t, "an expiry", strings.Contains(s.ok("inspect", "q", "dead", "--json"), "expiresAt"), false)
+}
+
 func TestARestoredJobReportsOnceWithItsCounts(t *testing.T) {
 	rig.EachStore(t, func(t *testing.T, store rig.Store) {
 		old, fresh := start(t, rig.Embedded), start(t, store, "MAX_MESSAGE_BYTES=1024")

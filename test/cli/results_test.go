@@ -48,18 +48,22 @@ func TestPublishWaitsForTheResultAndExitsByIt(t *testing.T) {
 }
 
 func TestAWaitLastsThroughARestartOfTheGateway(t *testing.T) {
-	t.Parallel()
-	s := start(t, rig.Embedded, "API_PORT="+strconv.Itoa(rig.FreePort(t)))
-	s.Patch("/queues/q", rig.JSON{})
-	waiting := s.Spawn(nil, "publish", "q", "1", "--wait", "1h", "--json")
-	s.AwaitQueue("q", "the message", func(q rig.Queue) bool { return q.Ready == 1 })
-	s.Stop()
-	awaitLine(t, waiting, "Still trying")
-	s.Restart()
-	s.Post(s.lease("q").LeaseURL+"/ack", `{"n":1}`)
-	wantExit(t, waiting, 0)
-	wantText(t, waiting.Output(), `"result":{"state":"done"`, `"data":{"n":1}`)
-	wantEqual(t, "messages", s.Queue("q").Published, 1)
+	for name, end := range map[string]func(*rig.Gateway){"stop": (*rig.Gateway).Stop, "kill": (*rig.Gateway).Kill} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, rig.Embedded, "API_PORT="+strconv.Itoa(rig.FreePort(t)))
+			s.Patch("/queues/q", rig.JSON{})
+			waiting := s.Spawn(nil, "publish", "q", "1", "--wait", "1h", "--json")
+			s.AwaitQueue("q", "the message", func(q rig.Queue) bool { return q.Ready == 1 })
+			end(s.Gateway)
+			awaitLine(t, waiting, "Still trying")
+			s.Restart()
+			s.Post(s.lease("q").LeaseURL+"/ack", `{"n":1}`)
+			wantExit(t, waiting, 0)
+			wantText(t, waiting.Output(), `"result":{"state":"done"`, `"data":{"n":1}`)
+			wantEqual(t, "messages", s.Queue("q").Published, 1)
+		})
+	}
 }
 
 func TestAFileBecomesAJobThatCanBeClosed(t *testing.T) {

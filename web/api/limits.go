@@ -1,9 +1,12 @@
 package api
 
 import (
+	"bytes"
+
 	"github.com/gofiber/fiber/v2"
 
 	"sluice/queue"
+	"sluice/web/intake"
 )
 
 // limitRoutes are the operator's, as a limit reaches over queues that a key may not see.
@@ -77,8 +80,16 @@ func (a *API) replyLimit(r *Request, status int) error {
 }
 
 func (a *API) putLimit(r *Request) error {
+	body, err := r.body(maxSettingsBytes)
+	if err != nil {
+		return err
+	}
+	// A file that a failed export has left empty must not take all the bounds away.
+	if len(bytes.TrimSpace(body)) == 0 {
+		return queue.Invalid("", "Give the limit's settings, or {} for a limit with no bounds.")
+	}
 	var settings queue.LimitSettings
-	if err := r.decode(&settings, maxSettingsBytes); err != nil {
+	if err := intake.Decode(body, &settings); err != nil {
 		return err
 	}
 	created, err := a.Broker.Limits.Save(r.ctx(), r.Name, settings)

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"sluice/queue"
 	"sluice/web/intake"
 )
@@ -34,7 +36,7 @@ func (f *optionFields) options() queue.Options {
 
 // claim marks a draft as the caller's. It refuses a report to a queue to which the caller could not publish itself.
 func (r *Request) claim(draft *queue.Draft) error {
-	draft.Publisher = r.Caller.KeyID
+	draft.Publisher = cmp.Or(r.Caller.KeyID, draft.Publisher) // a restored message brings its own
 	if draft.Then == "" || r.Caller.Sees(draft.Then) {
 		return nil
 	}

@@ -43,11 +43,13 @@ type Message struct {
 	Group    string `json:"group,omitzero"`
 	Priority *int   `json:"priority,omitzero"`
 	// ExpiresAt alone decides when it expires. ExpireAfterMs is kept for a replay.
-	ExpiresAt     int64       `json:"expiresAt,omitzero"`
-	ExpireAfterMs *int64      `json:"expireAfterMs,omitzero"`
-	KeepResult    bool        `json:"keepResult,omitzero"`
-	Then          string      `json:"then,omitzero"`
-	Job           *Membership `json:"job,omitzero"`
+	ExpiresAt      int64       `json:"expiresAt,omitzero"`
+	ExpireAfterMs  *int64      `json:"expireAfterMs,omitzero"`
+	InheritsExpiry bool        `json:"inheritsExpiry,omitzero"`
+	KeepResult     bool        `json:"keepResult,omitzero"`
+	Publisher      string      `json:"publisher,omitzero"`
+	Then           string      `json:"then,omitzero"`
+	Job            *Membership `json:"job,omitzero"`
 
 	// DedupeMs makes the id count as present for this long, even once the message is gone.
 	DedupeMs int64 `json:"dedupeMs,omitzero"`
@@ -67,6 +69,7 @@ func MessageOf(m *queue.Message) *Message {
 		WebhookID: m.WebhookID(), Retry: m.Retry,
 		Group: m.Group, Priority: m.Priority, ExpiresAt: m.ExpiresAt, ExpireAfterMs: m.ExpireAfterMs,
 		KeepResult: m.KeepResult, Then: m.Then, Job: (*Membership)(m.Job),
+		InheritsExpiry: m.InheritsExpiry, Publisher: m.Publisher,
 	}
 	switch m.State {
 	case queue.Unacked: // its lease does not travel, so it runs again before the others
@@ -117,7 +120,7 @@ func (m *Message) Draft() (queue.Draft, error) {
 	state := cmp.Or(m.State, queue.Ready)
 	options := queue.Options{
 		Group: m.Group, Priority: m.Priority, ExpiresAt: m.ExpiresAt, ExpireAfterMs: m.ExpireAfterMs,
-		KeepResult: m.KeepResult, Then: m.Then, Job: (*queue.Membership)(m.Job),
+		KeepResult: m.KeepResult, Then: m.Then, Job: (*queue.Membership)(m.Job), InheritsExpiry: m.InheritsExpiry,
 	}
 	err := cmp.Or(
 		queue.CheckID(m.ID),
@@ -136,6 +139,9 @@ func (m *Message) Draft() (queue.Draft, error) {
 	if m.WebhookID != "" {
 		err = cmp.Or(err, queue.CheckName("webhookId", "A webhook id", m.WebhookID))
 	}
+	if m.Publisher != "" {
+		err = cmp.Or(err, queue.CheckName("publisher", "A publisher", m.Publisher))
+	}
 	switch {
 	case (m.Data == "") == (m.Bytes == nil), m.Data != "" && m.Form != queue.JSON:
 		err = cmp.Or(err, queue.Invalid("data", "Give either data, or bytes with their form."))
@@ -145,7 +151,7 @@ func (m *Message) Draft() (queue.Draft, error) {
 	}
 	return queue.Draft{
 		ID: m.ID, Key: m.Key, Payload: payload, DelayMs: new(int64), RunAt: m.AvailableAt, Skip: true, Retry: m.Retry,
-		DedupeMs: m.DedupeMs, Options: options,
+		DedupeMs: m.DedupeMs, Options: options, Publisher: m.Publisher,
 		Origin: &queue.Origin{
 			CreatedAt: m.CreatedAt, FirstLeasedAt: m.FirstLeasedAt, Deliveries: m.DeliveryCount, Spent: m.Spent,
 			Attempts: m.Attempts, WebhookID: m.WebhookID, Place: m.Place, Order: m.Order,

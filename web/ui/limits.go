@@ -26,7 +26,7 @@ func limitRowOf(l queue.Limit) limitRow {
 	switch {
 	case l.IsMissing:
 		row.Badge = badge{"Missing", bad}
-	case l.Concurrency > 0 && l.InUse >= l.Concurrency:
+	case l.IsFull():
 		row.Badge = badge{"Full", busy}
 	case l.RateFreeAt != 0:
 		row.Badge = badge{"Rate used up", busy}
@@ -71,9 +71,7 @@ func allowanceInWords(a queue.Allowance) string {
 // Busiest gives the few queues that a row has room for.
 func (l limitRow) Busiest() []queue.LimitUser {
 	const count = 4
-	queues := slices.Clone(l.Queues)
-	slices.SortStableFunc(queues, func(a, b queue.LimitUser) int { return cmp.Compare(b.InUse, a.InUse) })
-	return queues[:min(len(queues), count)]
+	return l.QueuesByUse()[:min(len(l.Queues), count)]
 }
 
 func (u *UI) showLimits(r *request) error {

@@ -112,7 +112,9 @@ func (u *UI) editMessage(r *request) error {
 
 	// An upsert would otherwise start the queue's delay afresh, and drop the message's own expiry.
 	draft := queue.Draft{ID: m.ID, Payload: m.Payload, RunAt: m.AvailableAt, Upsert: true}
-	draft.ExpireAfterMs = m.ExpireAfterMs
+	if !m.InheritsExpiry {
+		draft.ExpireAfterMs = m.ExpireAfterMs
+	}
 	if m.ExpireAfterMs == nil && m.ExpiresAt > r.stats.Now {
 		draft.ExpiresAt = m.ExpiresAt
 	}

@@ -173,14 +173,18 @@ function groups.limit(name, limitName)
   clock.sweepAt(g[LIMITED_UNTIL])
 end
 
--- unlimit gives a group its turn back, and reports whether it has a message to use it for.
+function groups.hasReady(name)
+  local g = call.editedGroups[name] or stored:get(name)
+  return g and g[READY] > 0
+end
+
+-- unlimit gives a group its turn back.
 function groups.unlimit(name)
   local g = call.editedGroups[name] or stored:get(name)
   if g and g[LIMITED_UNTIL] then
     edit(name)[LIMITED_UNTIL] = false
     call.mayHaveWork = true
   end
-  return g and g[READY] > 0
 end
 
 -- sweep gives limited groups another look. A repair also lists here the groups whose counts it has changed.

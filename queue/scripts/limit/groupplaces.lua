@@ -151,22 +151,26 @@ end
 
 -- offer lets a group go on in this queue, and reports whether the queue can use a place for it.
 local function offer(l, group)
-  if not l.isMine or not groups.unlimit(group) then
+  if not l.isMine or not groups.hasReady(group) then
     return false
   end
+  groups.unlimit(group)
   wake(call.queue)
   return not rules.paused
 end
 
 local function reviewReservations(l)
   for group, reservation in pairs(l.state.reservations) do
-    if reservation.queue == call.queue and not reservation.seen then
+    local isMine = reservation.queue == call.queue
+    if isMine and not reservation.seen then
       reservation.seen = true
       limits.save(l)
       local isWanted = offer(l, group)
       if not isWanted then
         endReservation(l, group)
       end
+    elseif isMine and (not l.isMine or rules.paused or not groups.hasReady(group)) then
+      endReservation(l, group)
     elseif reservation.endsAt <= l.now then
       if not reservation.seen then
         limits.revise(l) -- or its queue would go on waiting to be told

@@ -626,6 +626,8 @@ components:
         spent: *count
         attempts: *attempts
         webhookId: *text
+        inheritsExpiry: {type: boolean, description: Its expireAfterMs came from its queue.}
+        publisher: {<<: *text, description: The key or request that may have its result.}
         retry: *retry
         dedupeMs: {<<: *ms, description: How long its id counts as present even once it is gone.}
     PastMessages:

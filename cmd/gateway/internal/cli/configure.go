@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"sluice/web/client"
 )
@@ -22,7 +23,11 @@ type configureCommand struct {
 func (c *configureCommand) patch() map[string]any {
 	patch := map[string]any{}
 	if len(c.Limit) > 0 || c.NoLimits {
-		patch["limits"] = c.Limit
+		var names []string
+		for _, name := range c.Limit {
+			names = append(names, strings.TrimSpace(name))
+		}
+		patch["limits"] = names
 	}
 	if c.ExpireAfter != nil {
 		patch["expireAfterMs"] = *c.ExpireAfter

@@ -73,12 +73,13 @@ func (c *publishCommand) Validate() error {
 // envelope gives the start of a publish body, which lacks only its data and a brace.
 func (c *publishCommand) envelope(jobTotal int) ([]byte, error) {
 	fields := struct {
-		ID         string `json:"id,omitzero"`
-		Key        string `json:"key,omitzero"`
-		DelayMs    *int64 `json:"delayMs,omitzero"`
-		RunAt      string `json:"runAt,omitzero"`
-		Upsert     bool   `json:"upsert,omitzero"`
-		OnConflict string `json:"onConflict,omitzero"`
+		ID             string `json:"id,omitzero"`
+		Key            string `json:"key,omitzero"`
+		DelayMs        *int64 `json:"delayMs,omitzero"`
+		RunAt          string `json:"runAt,omitzero"`
+		Upsert         bool   `json:"upsert,omitzero"`
+		OnConflict     string `json:"onConflict,omitzero"`
+		IdempotencyKey string `json:"idempotencyKey,omitzero"`
 		optionFlags
 		ExpiresAt string      `json:"expiresAt,omitzero"`
 		Job       *membership `json:"job,omitzero"`
@@ -89,6 +90,9 @@ func (c *publishCommand) envelope(jobTotal int) ([]byte, error) {
 	}
 	if c.Job != "" {
 		fields.Job = &membership{c.Job, jobTotal}
+	}
+	if c.Wait != nil {
+		fields.IdempotencyKey = queue.NewID() // so that a wait which is cut off can begin again
 	}
 	if c.SkipExisting {
 		fields.OnConflict = "skip"

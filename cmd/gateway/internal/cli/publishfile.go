@@ -114,8 +114,8 @@ func (p *filePublisher) send(ctx context.Context) error {
 		err = fmt.Errorf("stopped at line %d; carry on with --from-line %[1]d: %w", p.lines[0], err)
 	}
 	if err == nil && p.firstError != nil {
-		err = exitWith(exitCodeOf(p.firstError), "the gateway refused %s, and took the rest",
-			words.Plural(p.tally.Refused, "line"))
+		err = exitWith(exitCodeOf(p.firstError), "the gateway refused %s, and stored %d",
+			words.Plural(p.tally.Refused, "line"), p.tally.Published)
 		if p.command.Job != "" && p.tally.Published > 0 {
 			remark(`The job waits for the refused lines; "gateway job close" has it reported without them.`)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/queue"
+	"sluice/web/api"
 	"sluice/web/client"
 )
 
@@ -45,14 +46,13 @@ func waitQuery(deadline time.Time) string {
 	return fmt.Sprint("?waitMs=", (left + time.Millisecond - 1).Milliseconds())
 }
 
-// awaitResult asks at least once, and waits through a restart of the gateway.
-func (s session) awaitResult(ctx context.Context, queueName, id string, deadline time.Time) (outcome, error) {
+// askUntil asks at least once, and again until the answer is final or the time is up. It lasts through a restart.
+func askUntil(ctx context.Context, deadline time.Time, ask func() (isFinal bool, err error)) error {
 	for warned := false; ; {
-		var got outcome
 		pause := time.After(waitRetry)
-		err := s.get(ctx, client.Path("queues", queueName, "messages", id, "result")+waitQuery(deadline), &got)
-		if got.Result != nil || !time.Now().Before(deadline) || (err != nil && exitCodeOf(err) != exitTryAgain) {
-			return got, err
+		isFinal, err := ask()
+		if isFinal || !time.Now().Before(deadline) || (err != nil && exitCodeOf(err) != exitTryAgain) {
+			return err
 		}
 		if err != nil && !warned {
 			remark("Still trying: %v", err)
@@ -60,10 +60,18 @@ func (s session) awaitResult(ctx context.Context, queueName, id string, deadline
 		warned = err != nil
 		select {
 		case <-ctx.Done():
-			return got, ctx.Err()
+			return ctx.Err()
 		case <-pause:
 		}
 	}
+}
+
+func (s session) awaitResult(ctx context.Context, queueName, id string, deadline time.Time) (got outcome, err error) {
+	err = askUntil(ctx, deadline, func() (bool, error) {
+		err := s.get(ctx, client.Path("queues", queueName, "messages", id, "result")+waitQuery(deadline), &got)
+		return got.Result != nil, err
+	})
+	return got, err
 }
 
 // printResult prints the whole for scripts, or the answer's data alone. It fails unless the message is done.
@@ -122,7 +130,15 @@ type waitedReceipt struct {
 // publishAndWait waits in the publish itself at first, for which a key needs no right to read.
 func (s session) publishAndWait(ctx context.Context, queueName string, body []byte, deadline time.Time) error {
 	var r waitedReceipt
-	err := s.Do(ctx, http.MethodPost, client.Path("queues", queueName, "messages")+waitQuery(deadline), body, &r)
+	draft, _ := api.ParseDraft(body) // it has been checked
+	canRepeat := draft.IdempotencyKey != ""
+	err := askUntil(ctx, deadline, func() (bool, error) {
+		err := s.Do(ctx, http.MethodPost, client.Path("queues", queueName, "messages")+waitQuery(deadline), body, &r)
+		return err == nil || !canRepeat, err
+	})
+	if canRepeat && err != nil && exitCodeOf(err) == exitTryAgain {
+		return fmt.Errorf("message %s may have been stored: %w", cmp.Or(draft.ID, draft.IdempotencyKey), err)
+	}
 	if err != nil {
 		return err
 	}
