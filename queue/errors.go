@@ -125,8 +125,8 @@ func (e *Error) resultText() string {
 		return fmt.Sprintf("Queue '%s' debounces its messages, so one has no result of its own; "+
 			"leave out waitMs, keepResult, then and job, or use another queue.", e.Queue)
 	case ErrNoResult:
-		return fmt.Sprintf("Message '%s' has no result: it did not ask to keep one, was never published to this queue, "+
-			"or its result has been forgotten.", e.Name)
+		return fmt.Sprintf("Message '%s' has no result: it did not ask to keep one, "+
+			"was never published to this queue, or its result has been forgotten.", e.Name)
 	case ErrForeignThen:
 		return fmt.Sprintf("Message '%s' has a then that another caller gave it. "+
 			"Give then in the upsert too, naming a queue to which this key may publish.", e.Name)

@@ -32,7 +32,7 @@ func (g *greedy) workFor(seconds int) (runs int) {
 
 func TestAQueueThatMissesItsPlace(t *testing.T) {
 	t.Parallel()
-	underLimits(t, "a consumer that only polls is served by its third poll, and keeps one place idle", func(q *fixture) {
+	underLimits(t, "a consumer that polls is served by its third poll, and keeps one place idle", func(q *fixture) {
 		q.saveLimit("api", atOnce(3, 0))
 		other, polled := newGreedy(q.under("busy", "api")), q.under("polled", "api")
 		polled.publish("p1 p2")
