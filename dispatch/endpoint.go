@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -33,8 +34,8 @@ type endpoint struct {
 	secrets   []*webhooks.Signer // the current one first
 	authorize credentials.Authorizer
 	redactor  *strings.Replacer
-	echoes    *echoFilter
-	doneWhen  *doneWhen // nil if the target has none
+	echoes    func() *echoFilter // built on first use, as most targets never give a result
+	doneWhen  *doneWhen          // nil if the target has none
 	client    *client
 	// followable spares the pushes of most targets a look at the connections.
 	followable bool
@@ -60,7 +61,10 @@ func (d *Dispatcher) endpointOf(queueName string, t queue.Target) (*endpoint, er
 		e.header.Set(name, value)
 	}
 	e.redactor = redactorFor(queueName, e.url, s.Headers, d.Guard.Proxy.Secrets())
-	e.echoes = newEchoFilter(e.url, s.Headers, d.Guard.Proxy.Secrets())
+	withUser := *e.url
+	e.echoes = sync.OnceValue(func() *echoFilter {
+		return newEchoFilter(&withUser, s.Headers, d.Guard.Proxy.Secrets())
+	})
 	e.host, e.url.User = cmp.Or(e.header.Get("Host"), e.url.Host), nil
 
 	for _, text := range []string{s.Secret, s.OldSecret} {
@@ -111,7 +115,7 @@ func (e *endpoint) send(ctx context.Context, lease *queue.Lease, options pushOpt
 	a.doneWhen = e.doneWhen.evaluate(a)
 	if options.result != nil && a.status != 0 {
 		a.result = options.result.take(a)
-		a.result.Body = e.echoes.hide(a.result.Body, request.Header)
+		a.result.Body = e.echoes().hide(a.result.Body, request.Header)
 	}
 
 	// A receiver that echoes its request would put the credential in the attempt log.

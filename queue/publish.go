@@ -206,8 +206,8 @@ func (d *Draft) fields(id string) *publishFields {
 	return &publishFields{
 		ID: id, Key: d.Key, DelayMs: d.DelayMs, RunAt: d.RunAt, Upsert: d.Upsert, Skip: d.Skip,
 		DedupeMs: d.DedupeMs, Units: d.Units, Notes: notes, Origin: d.Origin.fields(),
-		IdempotencyKey: d.storedIdempotencyKey(id), Upgrades: notes != nil && notes.NeedUpgrade(), IsReport: d.report,
-		Publisher: d.Publisher,
+		IdempotencyKey: d.storedIdempotencyKey(id), Publisher: d.Publisher,
+		Upgrades: notes.NeedUpgrade(), IsReport: d.report,
 	}
 }
 

@@ -167,12 +167,11 @@ func (ss Schedules) Save(ctx context.Context, queue string, s Schedule) (saved S
 func (ss Schedules) put(
 	ctx context.Context, queue string, s Schedule, nextAt int64, keepNextAt bool,
 ) (created bool, err error) {
-	notes := s.notesOfNextRun()
 	fields := struct {
 		Name, Spec           string
 		NextAt               int64
 		KeepNextAt, Upgrades bool
-	}{s.Name, encodeJSON(s), nextAt, keepNextAt, notes != nil && notes.NeedUpgrade()}
+	}{s.Name, encodeJSON(s), nextAt, keepNextAt, s.notesOfNextRun().NeedUpgrade()}
 	result, err := ss.doOne(ctx, commit.NewRequest(queue).Add("saveSchedule", fields), s.Name)
 	return result.Outcome == "created", err
 }

@@ -87,7 +87,7 @@ func (c *core) fire(ctx context.Context, queue string, t *tasks) error {
 		}
 		notes := s.notesOfNextRun()
 		request.AddWithPayload("fire", fireFields{
-			Notes: notes, Upgrades: notes != nil && notes.NeedUpgrade(),
+			Notes: notes, Upgrades: notes.NeedUpgrade(),
 			ID: s.Name + "@" + strconv.FormatInt(s.NextAt, 10), Key: s.Key, Name: s.Name,
 			Revision: s.revision, RunAt: s.NextAt, NextAt: firstOrNever(runs), MayOverlap: s.Overlap == "allow",
 		}, s.Data)

@@ -163,9 +163,9 @@ type Notes struct {
 	Answer         *Answer // to the attempt that is under way
 }
 
-// NeedUpgrade reports whether only an upgraded queue can hold a message with these notes.
+// NeedUpgrade reports whether only an upgraded queue can hold a message with these notes, which may be nil.
 func (n *Notes) NeedUpgrade() bool {
-	return n.IsGrouped() || n.ExpiresAt != 0 || n.ExpireAfterMs != nil || n.KeepResult
+	return n != nil && (n.IsGrouped() || n.ExpiresAt != 0 || n.ExpireAfterMs != nil || n.KeepResult)
 }
 
 // IsGrouped reports whether the message's group lists it while it is leasable.

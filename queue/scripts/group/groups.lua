@@ -173,14 +173,19 @@ function groups.limit(name, limitName)
   clock.sweepAt(g[LIMITED_UNTIL])
 end
 
+-- find also gives a new group that has yet to be saved.
+local function find(name)
+  return call.editedGroups[name] or stored:get(name)
+end
+
 function groups.hasReady(name)
-  local g = call.editedGroups[name] or stored:get(name)
+  local g = find(name)
   return g and g[READY] > 0
 end
 
 -- unlimit gives a group its turn back.
 function groups.unlimit(name)
-  local g = call.editedGroups[name] or stored:get(name)
+  local g = find(name)
   if g and g[LIMITED_UNTIL] then
     edit(name)[LIMITED_UNTIL] = false
     call.mayHaveWork = true

@@ -16,7 +16,7 @@ function operations.ack(o)
     leases.settle(m, o)
   elseif refusal.outcome == "not_leased" and o.token == m[TOKEN] then
     m[UPDATED_AT], m[TOKEN] = now, ""
-    if o.answer then
+    if o.answer and notes(m).keepResult then
       results.noteAnswer(m, o)
     end
     attempts.log(m, o.verdict, o.status, o.response)

@@ -29,11 +29,9 @@ function results.dropAnswer(m)
   m[NOTES].answer = nil
 end
 
--- noteAnswer takes the `answer` of an operation, whose payload is the body.
+-- noteAnswer takes the `answer` of an operation, whose payload is the body. The message must keep its result.
 function results.noteAnswer(m, o)
-  if not notes(m).keepResult then
-    return
-  elseif m[NOTES].answer and o.answer.omitted == "unreadable" then
+  if m[NOTES].answer and o.answer.omitted == "unreadable" then
     return -- a gateway that adopts a run cannot tell whether its answer was stored
   end
   results.dropAnswer(m)
