@@ -66,8 +66,10 @@ func (r *trial) publish(ctx context.Context, w *workload, publisher int) {
 	for ctx.Err() == nil {
 		_, accepted := r.ledger.totals()
 		size := w.batch
-		if refused || accepted >= int(r.quota.Load()) || r.ledger.progressOf(w).backlog > 5*w.batch {
-			if time.Since(last) < pace {
+		isBehind := r.ledger.progressOf(w).backlog > 5*w.batch
+		if refused || accepted >= int(r.quota.Load()) || isBehind {
+			// On a busy machine even the slow pace is more than a group's two places can carry.
+			if time.Since(last) < pace || (isBehind && w.isLimited()) {
 				time.Sleep(slowPace / 20)
 				continue
 			}
